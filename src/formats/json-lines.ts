@@ -1,5 +1,6 @@
 import { type Change, type Ddl, isRowChange, type Origin, type RowChange } from '../core/change.js';
-import { perTable, type Table, tableId } from '../core/table.js';
+import { type Form, perForm } from '../core/shared-parts.js';
+import { perTable, tableId } from '../core/table.js';
 import type { Row } from '../core/values.js';
 import { Fragment, JsonWriter } from './json-writer.js';
 
@@ -9,6 +10,7 @@ const OPEN = 0x7b;
 const CLOSE = 0x7d;
 
 const NULL = new Fragment('null');
+const [INSERT, UPDATE, DELETE] = ['insert', 'update', 'delete'].map((op) => new Fragment(`{"op":"${op}",`));
 const BEFORE = new Fragment('},"before":');
 const ONLY_AFTER = new Fragment('},"before":null,"after":');
 const AFTER = new Fragment(',"after":');
@@ -19,27 +21,22 @@ const out = new JsonWriter();
 
 const labelOf = (name: string): Fragment => new Fragment(`${JSON.stringify(name)}:`);
 
-/** Holds, ready to copy, everything that one table's lines have in common. */
-class TableEncoder {
-  private readonly openings: Record<RowChange['op'], Fragment>;
+/** Holds, ready to copy, everything that the lines of tables of one form have in common. */
+class FormEncoder {
   private readonly names: readonly string[];
   /** Each with the punctuation that comes before it in a whole row. */
   private readonly labels: readonly Fragment[];
   private readonly labelsByName: ReadonlyMap<string, Fragment>;
   private readonly key: readonly { name: string; label: Fragment }[];
 
-  constructor(table: Table) {
-    const opening = (op: string): Fragment =>
-      new Fragment(`${JSON.stringify({ op, database: table.database, table: table.name }).slice(0, -1)},"key":{`);
-    this.openings = { insert: opening('insert'), update: opening('update'), delete: opening('delete') };
-    this.names = table.columns.map(({ name }) => name);
+  constructor({ columns, key }: Form) {
+    this.names = columns.map(({ name }) => name);
     this.labels = this.names.map((name, index) => new Fragment(`${index === 0 ? '{' : ','}${JSON.stringify(name)}:`));
     this.labelsByName = new Map(this.names.map((name) => [name, labelOf(name)]));
-    this.key = table.key.map((name) => ({ name, label: labelOf(name) }));
+    this.key = key.map((name) => ({ name, label: labelOf(name) }));
   }
 
   write(change: RowChange): void {
-    out.fragment(this.openings[change.op]);
     const row = change.op === 'delete' ? change.before : change.after;
     const start = out.length;
     for (const { name, label } of this.key) {
@@ -79,7 +76,19 @@ class TableEncoder {
   }
 }
 
-const encoderOf = perTable((table) => new TableEncoder(table));
+const encoderOf = perForm((form) => new FormEncoder(form));
+
+const partsOf = perTable((table) => ({
+  names: new Fragment(`${JSON.stringify({ database: table.database, table: table.name }).slice(1, -1)},"key":{`),
+  encoder: encoderOf(table),
+}));
+
+function writeRowChange(change: RowChange): void {
+  const { names, encoder } = partsOf(change.table);
+  out.fragment(change.op === 'insert' ? INSERT : change.op === 'update' ? UPDATE : DELETE);
+  out.fragment(names);
+  encoder.write(change);
+}
 
 function ddlFields({ sql, previous, next }: Ddl): object {
   if (previous === null || next === null) return { sql, action: next === null ? 'drop' : 'create' };
@@ -116,7 +125,7 @@ export function encodeJsonLines(changes: readonly Change[]): Buffer {
   let lastOrigin: Origin | null = null;
   let [start, end] = [0, 0];
   for (const change of changes) {
-    if (isRowChange(change)) encoderOf(change.table).write(change);
+    if (isRowChange(change)) writeRowChange(change);
     else writeOther(change);
     if (change.origin === lastOrigin) out.repeat(start, end);
     else {

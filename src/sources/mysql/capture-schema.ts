@@ -28,6 +28,10 @@ class Touched {
   readonly dropped = new Set<string>();
   unreadable = false;
 
+  get isEmpty(): boolean {
+    return this.tables.size + this.databases.size === 0 && !this.unreadable;
+  }
+
   add({ statement }: Query): void {
     if (statement.kind === 'unreadable') this.unreadable = true;
     if (statement.kind !== 'ddl' || statement.actions.every((action) => action.type === 'truncate')) return;
@@ -66,9 +70,7 @@ export async function isUnchangedSince(server: Server, from: Coordinates): Promi
   const until = await server.end();
   const distance = until.offset - from.offset;
   if (until.file !== from.file || distance < 0 || distance > SHORT_STRETCH_BYTES) return false;
-  if (distance === 0) return true;
-  const { tables, databases, unreadable } = (await scanDdl(server, from, until)).touched;
-  return tables.size + databases.size === 0 && !unreadable;
+  return distance === 0 || (await scanDdl(server, from, until)).touched.isEmpty;
 }
 
 /** Loads the live schema, then finds the DDL between `from` and a point that lies after the loading. */
@@ -122,9 +124,16 @@ export async function schemaNow(
   );
 }
 
-/** The schema at a place in the past: the live one, less every table that DDL has touched since. */
-export async function schemaSince(server: Server, from: Coordinates | string): Promise<Catalog> {
-  const { loaded, touched } = await loadAndScan(server, from, new GtidTracker(null));
+/**
+ * The schema at a place in the past: the live one, less every table that DDL has touched since. Where there was no DDL,
+ * `holdsAt` is a later place that has the same schema.
+ */
+export async function schemaSince(
+  server: Server,
+  from: Coordinates | string,
+): Promise<{ catalog: Catalog; holdsAt?: Spot }> {
+  const { loaded, touched, spot } = await loadAndScan(server, from, new GtidTracker(null));
+  if (touched.isEmpty) return { catalog: loaded, holdsAt: spot };
   const cause = 'DDL changed it after the place where reading starts, so its present columns may not be those of then';
   const earlier = new Map<string, Entry | null>();
   for (const table of [...loaded.tables(), ...touched.tables.values()]) {
@@ -142,5 +151,5 @@ export async function schemaSince(server: Server, from: Coordinates | string): P
       databases.set(loaded.fold(name), { collation: LOST_COLLATION, listed: !touched.dropped.has(name) });
     }
   }
-  return loaded.updated([...earlier], [...databases]);
+  return { catalog: loaded.updated([...earlier], [...databases]) };
 }

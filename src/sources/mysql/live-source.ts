@@ -63,7 +63,7 @@ export class LiveSource implements OpenSource {
   start(start = this.settings.start): Promise<Position> {
     const { captures } = this.settings;
     return this.upstream.using(async (server, reign) => {
-      let found: { catalog: Catalog; spot: Spot };
+      let found: { catalog: Catalog; spot: Spot; holdsAt?: Spot };
       if (start === null || start.kind === 'now') {
         found = await schemaNow(server, captures, () => this.snapshots.visibleHead());
         await this.checkNames(server, found.catalog);
@@ -71,10 +71,10 @@ export class LiveSource implements OpenSource {
         if (unknown) throw unknownTableError(unknown.table, unknown.cause);
       } else {
         const spot = await locate(server, start);
-        found = { spot, catalog: await schemaSince(server, spot.byGtid ? (spot.gtids as string) : spot) };
+        found = { spot, ...(await schemaSince(server, spot.byGtid ? (spot.gtids as string) : spot)) };
       }
       const { id } = await SchemaHistory.begin(this.context.schemas, found.catalog);
-      this.started = { ...found, reign };
+      this.started = { catalog: found.catalog, spot: found.holdsAt ?? found.spot, reign };
       const { identity, epoch } = reign;
       return packPosition({ restart: { ...found.spot, server: identity, epoch }, mark: null, schema: id });
     });
@@ -96,7 +96,7 @@ export class LiveSource implements OpenSource {
     else await this.resuming(from, async () => {});
     const catalog =
       (await SchemaHistory.load(this.context.schemas, from.schema))?.catalog ??
-      (await this.resuming(from, (server, point) => schemaSince(server, point)));
+      (await this.resuming(from, (server, point) => schemaSince(server, point))).catalog;
     return catalog.tables().filter(this.settings.captures);
   }
 
@@ -168,7 +168,7 @@ export class LiveSource implements OpenSource {
     let from = { ...saved, restart: { ...saved.restart, byGtid: typeof point === 'string' } };
     let schema = await SchemaHistory.load(context.schemas, saved.schema, saved.mark?.schemaSteps);
     if (schema === null) {
-      schema = await SchemaHistory.begin(context.schemas, await schemaSince(server, point));
+      schema = await SchemaHistory.begin(context.schemas, (await schemaSince(server, point)).catalog);
       from = { ...from, mark: from.mark && { ...from.mark, schemaSteps: 0 }, schema: schema.id };
     }
     const rules: Rules = {

@@ -2,6 +2,7 @@ import type { Ddl, RowChange, Update } from '../../core/change.js';
 import { RowcastError } from '../../core/errors.js';
 import type { Logger } from '../../core/logger.js';
 import { parseTablePattern } from '../../core/patterns.js';
+import { perForm } from '../../core/shared-parts.js';
 import { suggestName } from '../../core/suggest.js';
 import { perTable, qualifiedName, type Table, tableId } from '../../core/table.js';
 import type { ColumnRule } from '../../core/target.js';
@@ -54,11 +55,12 @@ interface TablePlan {
 }
 
 /** All targets share them, so that V8 sees one function where it is called, and inlines it. */
-const copierOf = perTable(({ columns }) => compilePicker(columns.map(({ name }) => name)));
+const copierOf = perForm(({ columns }) => compilePicker(columns.map(({ name }) => name)));
 
 /** What `fields` and `watch` make of the changes that a target with side effects gets. */
 export class ColumnChoice {
   private readonly planOf = perTable((table) => this.plan(table));
+  private readonly comparerOf = perForm((form) => compileComparer(form, this.options.watch ?? []));
   private readonly pick: ((row: Row) => Row) | undefined;
   private readonly watches: ((update: Update) => boolean) | undefined;
   /** Tables that had the named columns at start. A shape without one is then from before the ALTER that added it. */
@@ -84,7 +86,7 @@ export class ColumnChoice {
 
   changedBy(update: Update): Changed {
     const plan = this.planOf(update.table);
-    plan.compare ??= compileComparer(update.table, this.options.watch ?? []);
+    plan.compare ??= this.comparerOf(update.table);
     return plan.compare(update);
   }
 

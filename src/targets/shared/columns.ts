@@ -47,7 +47,7 @@ function compareSlowly({ before, after, origin }: Update, watch: readonly string
   ) as Changed;
 }
 
-export function compileComparer(table: Table, watch: readonly string[]): (update: Update) => Changed {
+export function compileComparer(table: Pick<Table, 'columns'>, watch: readonly string[]): (update: Update) => Changed {
   const names = table.columns.map((column) => column.name);
   if (names.includes(PROTOTYPE)) return (update: Update): Changed => compareSlowly(update, watch);
   const steps = names.map((name) => {

@@ -1,6 +1,7 @@
 import type { ServerVersion } from '../../../clients/mysql/version.js';
 import type { Change, RowChange, Update } from '../../../core/change.js';
 import { isRowcastError } from '../../../core/errors.js';
+import { withSharedParts } from '../../../core/shared-parts.js';
 import { type Table, type TableName, tableId } from '../../../core/table.js';
 import { type Catalog, unknownTableError } from '../ddl/catalog.js';
 import { tableFromMap } from '../rows/mapped-table.js';
@@ -21,7 +22,7 @@ const CONTENT_AT = HEADER_BYTES + 8;
 const NO_FOREIGN_KEY_CHECKS = 0x02;
 /** From MySQL 9.6: the server itself carried out the cascades, and logged their rows. */
 const CASCADES_LOGGED = 0x10;
-const MOST_BINDINGS = 20_000;
+const MOST_NUMBERS = 10_000;
 
 const KINDS: (RowsKind | undefined)[] = new Array(256).fill(undefined);
 // The types for updates and deletes follow each of these.
@@ -34,7 +35,7 @@ export function isRowsEvent(type: number): boolean {
   return KINDS[type] !== undefined;
 }
 
-/** What a table id stands for. */
+/** What a table map stands for. */
 interface Binding {
   /** The table map, to tell a repeat of it by its bytes. */
   readonly bytes: Buffer;
@@ -43,7 +44,7 @@ interface Binding {
   readonly wanted: boolean;
   readonly cascades: Cascades | null;
   /** Made for the first rows that need it, so that a table which is only mapped stops nothing. */
-  decoder: { readonly table: Table; readonly reader: RowReader } | null;
+  reader: RowReader | null;
   /** The last transaction whose rows were handed over. */
   touchedBy: Transaction | null;
 }
@@ -78,9 +79,11 @@ export function imageBytes({ buffer, start, end }: EventView): number {
 
 /** Turns table maps and rows events into changes, with the schema of their moment. */
 export class RowEvents {
-  private readonly bindings = new Map<number, Binding>();
+  /** By the table map's bytes. A server with more tables than it keeps open gives each a new id at every turn. */
+  private readonly bindings = new Map<string, Binding>();
+  private readonly byNumber = new Map<number, Binding>();
   /** Shapes that came from table maps, so that the same shape is the same object. */
-  private readonly mapped = new Map<string, { readonly json: string; readonly table: Table }>();
+  private readonly mapped = new Map<string, Table>();
 
   constructor(
     private readonly rules: Rules,
@@ -91,24 +94,24 @@ export class RowEvents {
   useCatalog(catalog: Catalog): void {
     this.catalog = catalog;
     this.bindings.clear();
+    this.byNumber.clear();
   }
 
   /** Call between transactions. Table ids change whenever the server reopens a table, so old ones pile up. */
   trim(): void {
-    if (this.bindings.size > MOST_BINDINGS) this.bindings.clear();
+    if (this.byNumber.size <= MOST_NUMBERS) return;
+    this.byNumber.clear();
+    if (this.bindings.size > MOST_NUMBERS + this.catalog.entries.roughSize) this.bindings.clear();
   }
 
   readMap({ buffer, start, end }: EventView): void {
     const number = tableNumber(buffer, start);
-    const known = this.bindings.get(number);
+    const known = this.byNumber.get(number);
     const at = start + CONTENT_AT;
     if (known !== undefined && known.bytes.length === end - at && hasBytesAt(buffer, at, known.bytes)) return;
-    const bytes = Buffer.from(buffer.subarray(at, end));
-    const name = readMappedName(bytes);
-    const captured = this.rules.captures(name) && !this.catalog.isRowless(name);
-    const wanted = captured && this.rules.context.wants(name);
-    const cascades = findCascades(this.catalog, name, (table) => this.matters(table));
-    this.bindings.set(number, { bytes, name, captured, wanted, cascades, decoder: null, touchedBy: null });
+    const key = buffer.toString('latin1', at, end);
+    if (!this.bindings.has(key)) this.bindings.set(key, this.bind(Buffer.from(buffer.subarray(at, end))));
+    this.byNumber.set(number, this.bindings.get(key) as Binding);
   }
 
   /** Whether a rows event could give changes. One that can't is counted as skipped. */
@@ -156,10 +159,18 @@ export class RowEvents {
     const tables: Table[] = [];
     for (const binding of this.bindings.values()) {
       if (binding.touchedBy !== transaction) continue;
-      if (binding.wanted) tables.push((binding.decoder ?? this.makeDecoder(binding)).table);
+      if (binding.wanted) tables.push((binding.reader ?? this.makeReader(binding)).table);
       if (binding.cascades) tables.push(...binding.cascades.onDelete, ...reachedByUpdates(binding.cascades, null));
     }
     return [...new Set(tables)];
+  }
+
+  private bind(bytes: Buffer): Binding {
+    const name = readMappedName(bytes);
+    const captured = this.rules.captures(name) && !this.catalog.isRowless(name);
+    const wanted = captured && this.rules.context.wants(name);
+    const cascades = findCascades(this.catalog, name, (table) => this.matters(table));
+    return { bytes, name, captured, wanted, cascades, reader: null, touchedBy: null };
   }
 
   /** Null when the rows can't be read, which is no reason to stop for a table that nobody wants. */
@@ -181,7 +192,7 @@ export class RowEvents {
 
   /** Null for the empty event with which a server may end a statement. */
   private bindingOf({ buffer, start, end }: EventView): Binding | null {
-    const binding = this.bindings.get(tableNumber(buffer, start));
+    const binding = this.byNumber.get(tableNumber(buffer, start));
     if (binding !== undefined) return binding;
     if (imagesAt(buffer, start) === end) return null;
     throw damaged('rows came without their table map');
@@ -189,8 +200,8 @@ export class RowEvents {
 
   private decode(event: EventView, kind: RowsKind, binding: Binding, origin: EventOrigin, changes: Change[]): void {
     const { buffer, start, end } = event;
-    binding.decoder ??= this.makeDecoder(binding);
-    const { reader } = binding.decoder;
+    binding.reader ??= this.makeReader(binding);
+    const { reader } = binding;
     const at = columnCountAt(buffer, start);
     if (buffer[start + TYPE_AT] < Type.MARIADB_COMPRESSED_WRITE_ROWS) {
       reader.read(kind, buffer, at, end, origin, changes);
@@ -201,7 +212,7 @@ export class RowEvents {
     }
   }
 
-  private makeDecoder({ bytes, name }: Binding): { table: Table; reader: RowReader } {
+  private makeReader({ bytes, name }: Binding): RowReader {
     const map = readTableMap(bytes, this.log.writer);
     const known = this.catalog.table(name);
     if (known === undefined && !map.named && this.rules.withoutHistory !== 'numbered') {
@@ -212,11 +223,10 @@ export class RowEvents {
     }
     let table = known === undefined ? tableFromMap(map) : reconcile(known, map, this.catalog.hiddenColumns(name));
     if (table !== known) {
-      const json = JSON.stringify(table);
       const earlier = this.mapped.get(tableId(name));
-      if (earlier?.json === json) table = earlier.table;
-      else this.mapped.set(tableId(name), { json, table });
+      table = earlier && JSON.stringify(earlier) === JSON.stringify(table) ? earlier : withSharedParts(table);
+      this.mapped.set(tableId(name), table);
     }
-    return { table, reader: new RowReader(table, map, this.catalog.rowEnd(name)) };
+    return new RowReader(table, map, this.catalog.rowEnd(name));
   }
 }

@@ -20,8 +20,10 @@ export class SchemaHistory {
     readonly depth: number,
   ) {}
 
-  static begin(store: SchemaStore, catalog: Catalog): Promise<SchemaHistory> {
-    return new SchemaHistory(store, catalog, null, 0).append(catalog);
+  static async begin(store: SchemaStore, catalog: Catalog): Promise<SchemaHistory> {
+    const history = await new SchemaHistory(store, catalog, null, 0).append(catalog);
+    lastLoaded.set(store, history);
+    return history;
   }
 
   /** The version that is `stepsBack` before `id`. Null when the store lacks it. */

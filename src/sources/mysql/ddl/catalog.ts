@@ -1,5 +1,6 @@
 import { RowcastError } from '../../../core/errors.js';
 import { type ForeignKey, qualifiedName, type Table, type TableName, tableId } from '../../../core/table.js';
+import { readDifference, writeDifference } from './difference.js';
 import { FrozenMap, type Updates } from './frozen-map.js';
 import type { Definition } from './shape/definition.js';
 
@@ -36,38 +37,16 @@ export interface Database {
   readonly listed: boolean;
 }
 
-interface Settings {
+export interface Settings {
   readonly foldsCase: boolean;
   /** It began as a reading of the server, so a database that it lacks doesn't exist. */
   readonly complete: boolean;
 }
 
-interface Difference extends Settings {
-  readonly format: number;
-  readonly tables: Updates<Entry>;
-  readonly databases: Updates<Database>;
-}
-
-const FORMAT = 1;
 const HIDDEN_PERIOD_COLUMNS = 2;
 
-function parseDifference(body: string): Difference {
-  let parsed: Difference | null = null;
-  try {
-    parsed = JSON.parse(body);
-  } catch {
-    // Reported below, like any other body that isn't ours.
-  }
-  if (parsed?.format === FORMAT && Array.isArray(parsed.tables) && Array.isArray(parsed.databases)) return parsed;
-  if (Number(parsed?.format) > FORMAT) {
-    throw new RowcastError('fatal', 'The stored schema history was written by a newer Rowcast.', 'Upgrade Rowcast.');
-  }
-  throw new RowcastError(
-    'fatal',
-    'The stored schema history is damaged.',
-    'Restore the state from a backup, or start afresh with `rowcast reset`.',
-  );
-}
+const fold = (name: string, { foldsCase }: Settings): string => (foldsCase ? name.toLowerCase() : name);
+const keyOf = (name: TableName, settings: Settings): string => fold(tableId(name), settings);
 
 export function unknownTableError(table: TableName, cause: string): RowcastError {
   return new RowcastError(
@@ -94,7 +73,7 @@ export class Catalog {
 
   /** From a whole catalog and the differences after it, oldest first. */
   static restore(bodies: readonly string[]): Catalog {
-    const steps = bodies.map(parseDifference);
+    const steps = bodies.map((body) => readDifference(body, keyOf));
     return Catalog.empty(steps[0].foldsCase, steps[0].complete).updated(
       steps.flatMap(({ tables }) => tables),
       steps.flatMap(({ databases }) => databases),
@@ -105,15 +84,15 @@ export class Catalog {
   differenceFrom(older: Catalog | null): string {
     const tables = this.entries.updatesSince(older?.entries);
     const databases = this.databases.updatesSince(older?.databases);
-    return JSON.stringify({ format: FORMAT, ...this.settings, tables, databases } satisfies Difference);
+    return writeDifference({ ...this.settings, tables, databases });
   }
 
   keyOf(name: TableName): string {
-    return this.fold(tableId(name));
+    return keyOf(name, this.settings);
   }
 
   fold(name: string): string {
-    return this.settings.foldsCase ? name.toLowerCase() : name;
+    return fold(name, this.settings);
   }
 
   database(name: string): Database | undefined {

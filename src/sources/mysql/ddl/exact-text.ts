@@ -2,6 +2,7 @@ import type { MysqlClient } from '../../../clients/mysql/client.js';
 import { quoteMysqlName, quoteMysqlTable } from '../../../clients/mysql/quote.js';
 import type { ServerVersion } from '../../../clients/mysql/version.js';
 import { isRowcastError } from '../../../core/errors.js';
+import { withSharedParts } from '../../../core/shared-parts.js';
 import type { Column, Table } from '../../../core/table.js';
 import { mayBeMangled, tidyColumn } from './shape/column.js';
 import { NotUnderstood } from './syntax.js';
@@ -87,11 +88,16 @@ async function exactDefault(client: MysqlClient, table: Table, column: Column): 
   return { ...column, default: { kind: 'text', value: Buffer.from(hex, 'hex').toString() } };
 }
 
+function isInDoubt(column: Column): boolean {
+  return [column.default?.value ?? '', ...(column.labels ?? [])].some((text) => mayBeMangled(column, text));
+}
+
 /** Checks each `?` in the labels and defaults that SHOW CREATE TABLE gave against a value. */
 export async function withExactText(client: MysqlClient, table: Table, server: ServerVersion): Promise<Table> {
+  if (!table.columns.some(isInDoubt)) return table;
   const columns: Column[] = [];
   for (const shown of table.columns) {
     columns.push(tidyColumn(await exactDefault(client, table, await exactLabels(client, table, shown, server))));
   }
-  return { ...table, columns };
+  return withSharedParts({ ...table, columns });
 }

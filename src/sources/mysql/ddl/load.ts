@@ -1,11 +1,13 @@
 import type { MysqlClient } from '../../../clients/mysql/client.js';
-import { quoteMysqlTable, quoteMysqlText } from '../../../clients/mysql/quote.js';
+import { quoteMysqlName, quoteMysqlTable, quoteMysqlText } from '../../../clients/mysql/quote.js';
 import { parseServerVersion } from '../../../clients/mysql/version.js';
 import { isRowcastError, messageOf } from '../../../core/errors.js';
+import { shortHash } from '../../../core/hash.js';
 import type { Table, TableName } from '../../../core/table.js';
 import { SYSTEM_DATABASES } from '../system-tables.js';
 import { applyStatement } from './apply.js';
 import { Catalog, type Database, type Entry, unknownEntry } from './catalog.js';
+import { named } from './difference.js';
 import { withExactText } from './exact-text.js';
 import type { Session } from './session.js';
 import { canonicalCharset } from './shape/collation.js';
@@ -67,15 +69,41 @@ async function showAll(client: MysqlClient, tables: readonly TableName[]): Promi
   }
 }
 
-async function loadEntry(client: MysqlClient, table: TableName, session: Session, shown?: string): Promise<Entry> {
+/** The next value of a counter is all that sets shards apart. It stands in the last line. */
+const COUNTER = / AUTO_INCREMENT=\d+(?=[^\n]*$)/;
+
+type ReadShown = (table: TableName, sql: string) => Entry | undefined;
+
+/** Reads what SHOW CREATE TABLE gave, once for all tables that differ only in their names. */
+function shownReader(session: Session): ReadShown {
+  const blank = Catalog.empty(session.lowerCaseTableNames !== 0);
+  const forms = new Map<string, Entry>();
+  return (table, sql) => {
+    const opening = `CREATE TABLE ${quoteMysqlName(table.name)} (`;
+    const digest = sql.startsWith(opening) && shortHash(sql.slice(opening.length).replace(COUNTER, ''), 32);
+    const form = digest && forms.get(digest);
+    if (form) return named(form, table);
+    const statement = readStatement(sql, { ...session, database: table.database });
+    const [entry] = statement.kind === 'ddl' ? applyStatement(blank, statement).catalog.entries.all().values() : [];
+    // A foreign key's parent is shown without its database.
+    if (digest && entry?.kind === 'table' && entry.table.foreignKeys.length === 0) forms.set(digest, entry);
+    return entry;
+  };
+}
+
+async function loadEntry(
+  client: MysqlClient,
+  table: TableName,
+  session: Session,
+  read: ReadShown,
+  shown?: string,
+): Promise<Entry> {
   let entry: Entry | undefined;
   try {
-    const sql = shown ?? (await client.select(showSql(table)))[0][1];
-    const blank = Catalog.empty(session.lowerCaseTableNames !== 0);
-    const statement = readStatement(String(sql), { ...session, database: table.database });
-    [entry] = statement.kind === 'ddl' ? applyStatement(blank, statement).catalog.entries.all().values() : [];
+    entry = read(table, String(shown ?? (await client.select(showSql(table)))[0][1]));
     if (entry?.kind === 'table') {
       const exact = await withExactText(client, entry.table, session.server);
+      if (exact === entry.table && exact.foreignKeys.length === 0) return entry;
       return { ...entry, table: exact, impliedIndexes: likelyImplied(exact) };
     }
     return entry ?? { kind: 'unknown', table, cause: 'SHOW CREATE TABLE gave no definition of it' };
@@ -91,7 +119,7 @@ export async function loadTable(client: MysqlClient, table: TableName): Promise<
   const [[type] = []] = await client.select(`SELECT TABLE_TYPE FROM information_schema.TABLES
     WHERE TABLE_SCHEMA = ${quoteMysqlText(table.database)} AND TABLE_NAME = ${quoteMysqlText(table.name)}`);
   if (isRowless(type)) return undefined;
-  const entry = await loadEntry(client, table, session);
+  const entry = await loadEntry(client, table, session, shownReader(session));
   return entry.kind === 'table' ? entry.table : undefined;
 }
 
@@ -118,11 +146,12 @@ export async function loadCatalog(client: MysqlClient, { only }: LoadOptions = {
     entries.set(empty.keyOf(table), isRowless(type) ? { kind: 'rowless', table } : { kind: 'unknown', table, cause });
     if (!isRowless(type) && (only?.(table) ?? true)) wanted.push(table);
   }
-  while (wanted.length > 0) {
-    const tables = wanted.splice(0, TABLES_PER_REQUEST);
+  const read = shownReader(session);
+  for (let first = 0; first < wanted.length; first += TABLES_PER_REQUEST) {
+    const tables = wanted.slice(first, first + TABLES_PER_REQUEST);
     const shown = await showAll(client, tables);
     for (const [at, table] of tables.entries()) {
-      entries.set(empty.keyOf(table), await loadEntry(client, table, session, shown[at]));
+      entries.set(empty.keyOf(table), await loadEntry(client, table, session, read, shown[at]));
     }
   }
   return empty.updated([...entries], databases);

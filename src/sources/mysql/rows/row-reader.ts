@@ -4,6 +4,7 @@ import { damaged } from '../../../clients/mysql/decoding/damage.js';
 import { TextWindow } from '../../../clients/mysql/decoding/strings.js';
 import { type Change, type Origin, rowChange } from '../../../core/change.js';
 import { RowcastError } from '../../../core/errors.js';
+import { perForm } from '../../../core/shared-parts.js';
 import { qualifiedName, type Table } from '../../../core/table.js';
 import { type Row, toBuffer, type Value } from '../../../core/values.js';
 import type { ImageCursor } from './image-code.js';
@@ -27,6 +28,8 @@ const END_OF_TIME: readonly Value[] = ['2038-01-19T03:14:07.999999Z', '2106-02-0
 const cursor: ImageCursor = { at: 0, end: 0, differences: -1, rowEnd: undefined };
 const window = new TextWindow();
 
+const jsonColumnsOf = perForm(({ columns }) => columns.filter(({ type }) => type === 'json').map(({ name }) => name));
+
 function tooManyRows(table: Table): RowcastError {
   const cause = `One event has more than ${MOST_ROWS} rows of ${qualifiedName(table)}.`;
   return new RowcastError('fatal', cause, 'Lower binlog_row_event_max_size, and run `rowcast reset`.');
@@ -34,14 +37,13 @@ function tooManyRows(table: Table): RowcastError {
 
 export class RowReader {
   private readonly images: ImageReaders;
-  private readonly jsonColumns: readonly string[];
 
   /**
    * `table` comes from `reconcile` or `tableFromMap`. For a system-versioned table, `rowEnd` is the index in `map` of
    * the row-end column: history is then left out, and ending a row deletes it.
    */
   constructor(
-    private readonly table: Table,
+    readonly table: Table,
     map: TableMap,
     private readonly rowEnd?: number,
   ) {
@@ -49,7 +51,6 @@ export class RowReader {
     const storages = map.columns.map(({ storage }) => storage);
     const keyNames = columns.map((column) => fragileKeyName(table, column));
     this.images = ImageReaders.of({ server: map.server, columns, keyNames, storages, rowEnd });
-    this.jsonColumns = columns.filter(({ type }) => type === 'json').map(({ name }) => name);
   }
 
   /**
@@ -101,12 +102,13 @@ export class RowReader {
 
   private readPartial(image: ImageReader, buffer: Buffer, before: Row, origin: RowsOrigin): Row {
     const prefix = new ByteReader('a partial update', buffer, cursor.at, cursor.end);
+    const jsonColumns = jsonColumnsOf(this.table);
     const options = prefix.packed();
     if (options > PARTIAL_JSON) throw damaged(`a partial update with unknown options (${options})`);
-    if (options === PARTIAL_JSON) cursor.differences = prefix.skip((this.jsonColumns.length + 7) >> 3);
+    if (options === PARTIAL_JSON) cursor.differences = prefix.skip((jsonColumns.length + 7) >> 3);
     cursor.at = prefix.at;
     const after = image.read(buffer, cursor, window);
-    for (const name of this.jsonColumns) {
+    for (const name of jsonColumns) {
       const [old, differences] = [before[name], after[name]];
       if (!(differences instanceof Uint8Array)) continue;
       if (typeof old === 'string') {

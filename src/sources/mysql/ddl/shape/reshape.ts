@@ -1,3 +1,4 @@
+import { withSharedParts } from '../../../../core/shared-parts.js';
 import type { Table, TableName } from '../../../../core/table.js';
 import type { Session } from '../session.js';
 import { NotUnderstood, type TableEdits } from '../syntax.js';
@@ -79,7 +80,14 @@ export function reshape(old: Definition, edits: TableEdits, surroundings: Surrou
   // Other engines read a foreign key, make its index and forget the rest.
   const keepsForeignKeys = engine === 'innodb' || engine.startsWith('ndb');
   const foreignKeys = keepsForeignKeys ? editForeignKeys(old, edits, { session, columns, findTable }) : [];
-  const definition = { table: { ...table, foreignKeys }, collation, engine, impliedIndexes, indexColumns, ...periods };
+  const definition = {
+    table: withSharedParts({ ...table, foreignKeys }),
+    collation,
+    engine,
+    impliedIndexes,
+    indexColumns,
+    ...periods,
+  };
   return {
     definition,
     columnSources: slots.map(({ source }) => source?.name ?? null),
