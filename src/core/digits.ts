@@ -34,3 +34,13 @@ export function writeShortNumber(buffer: Uint8Array, start: number, value: numbe
   }
   return at;
 }
+
+/** Gives a small bigint's value without the call into the runtime that `Number` makes. */
+const cell = new BigInt64Array(1);
+const halves = new DataView(cell.buffer);
+
+/** The value of a bigint from 1 to 2^31 - 1, whose digits are found far sooner as a number. 0 for any other. */
+export function smallPositive(value: bigint): number {
+  cell[0] = value;
+  return cell[0] === value && halves.getInt32(4, true) === 0 ? Math.max(0, halves.getInt32(0, true)) : 0;
+}

@@ -42,8 +42,7 @@ class FormEncoder {
     for (const { name, label } of this.key) {
       if (change.origin.images !== 'full' && !Object.hasOwn(row, name)) continue;
       if (out.length > start) out.byte(COMMA);
-      out.fragment(label);
-      out.value(row[name] ?? null);
+      out.member(label, row[name] ?? null);
     }
     if (change.before === null) out.fragment(ONLY_AFTER);
     else {
@@ -63,12 +62,11 @@ class FormEncoder {
     let index = 0;
     // The quickest way through an object whose shape varies from table to table.
     for (const name in row) {
-      if (name === names[index]) out.fragment(labels[index]);
+      if (name === names[index]) out.member(labels[index], row[name]);
       else {
         out.byte(index === 0 ? OPEN : COMMA);
-        out.fragment(this.labelsByName.get(name) ?? labelOf(name));
+        out.member(this.labelsByName.get(name) ?? labelOf(name), row[name]);
       }
-      out.value(row[name]);
       index++;
     }
     if (index === 0) out.byte(OPEN);

@@ -1,5 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { toJson } from '../../src/core/values.js';
+import { LONGEST_ESCAPED } from '../../src/formats/json-strings.js';
 import { Fragment, JsonWriter } from '../../src/formats/json-writer.js';
 import { readDocument } from '../../src/formats/messages/read/json.js';
 import { Scanner } from '../../src/formats/messages/read/scanner.js';
@@ -52,6 +54,42 @@ test('a string of any length is written as JSON.stringify has it', () => {
       writer.string(text);
       expect(writer.takeText()).toBe(JSON.stringify(text));
     }
+  }
+});
+
+test('any mix of characters is escaped alike by every way of writing a string', () => {
+  const [writer, label] = [new JsonWriter(), new Fragment(',"界":')];
+  const latin1 = fc.constantFrom('plain text', 'a', '"', '\\', '\n', '\x7f', 'é');
+  const wide = fc.oneof(latin1, fc.constantFrom('я', '\u07ff', '\u0800', '界', '\u{10000}', '\u{10ffff}'));
+  const rare = fc.constantFrom('', '', '', '\x00', '\x1f', '\ud800', '\udc00');
+  const pieces = fc.oneof(...[latin1, wide].map((piece) => fc.array(piece, { maxLength: 120, size: 'max' })));
+  const holds = fc.property(pieces, rare, fc.nat(120), (some, odd, place) => {
+    const text = some.toSpliced(place, 0, odd).join('');
+    const bytes = Buffer.from(`.${text}.`);
+    writer.string(text);
+    writer.member(label, text);
+    writer.utf8String(bytes, 1, bytes.length - 1);
+    const json = JSON.stringify(text);
+    expect(writer.takeText()).toBe(`${json},"界":${json}${JSON.stringify(bytes.toString().slice(1, -1))}`);
+  });
+  fc.assert(holds, { seed: 1, numRuns: 1500 });
+});
+
+test.each(['a', '"', 'é', '界', '\x01'])('a string of %j fits at the limit of each way of writing it', (unit) => {
+  for (const length of [256, 257, LONGEST_ESCAPED, LONGEST_ESCAPED + 1]) {
+    const [writer, text] = [new JsonWriter(), unit.repeat(length)];
+    for (let count = 0; count < 3; count++) writer.member(new Fragment(':'), text);
+    expect(writer.takeText() === `:${JSON.stringify(text)}`.repeat(3)).toBe(true);
+  }
+});
+
+test("a member's value is written as Rowcast's JSON has it", () => {
+  const [writer, label] = [new JsonWriter(), new Fragment('"a":')];
+  const bigints = [0n, 2n ** 31n, 2n ** 32n, 2n ** 63n, 2n ** 64n].flatMap((edge) => [edge - 1n, edge, edge + 1n]);
+  for (const value of [...bigints, ...bigints.map((one) => -one), 0, -1.5, 1e21, null, ['b'], Buffer.from('c')]) {
+    writer.member(label, value);
+    writer.value(value);
+    expect(writer.takeText()).toBe(`"a":${toJson(value)}${toJson(value)}`);
   }
 });
 

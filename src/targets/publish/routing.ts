@@ -1,10 +1,10 @@
 import { spellName } from '../../clients/broker.js';
+import { smallPositive } from '../../core/digits.js';
 import { RowcastError } from '../../core/errors.js';
 import { type Identity, identityOf } from '../../core/identity.js';
 import { matchAny } from '../../core/patterns.js';
 import { qualifiedName, type Table, type TableName } from '../../core/table.js';
 import type { Row } from '../../core/values.js';
-import { smallPositive } from '../../formats/json-writer.js';
 
 /** Where changes go. */
 export interface Routing {

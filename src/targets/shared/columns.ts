@@ -30,7 +30,7 @@ export function compilePicker(fields: readonly string[]): (row: Row) => Row {
 export function compileJsonWriter(fields: readonly string[]): (out: JsonWriter, row: Row) => void {
   const names = fields.map((name) => JSON.stringify(name));
   const labels = names.map((name, index) => new Fragment(`${index > 0 ? ',' : ''}${name}:`));
-  const steps = names.map((name, index) => `out.fragment(label${index}); out.value(row[${name}] ?? null);`);
+  const steps = names.map((name, index) => `out.member(label${index}, row[${name}] ?? null);`);
   return compile({ label: labels }, `(out, row) => { out.byte(0x7b); ${steps.join('\n')} out.byte(0x7d); }`);
 }
 

@@ -1,7 +1,7 @@
 import { plainDecimal } from '../../../core/decimal-text.js';
+import { smallPositive } from '../../../core/digits.js';
 import type { Column } from '../../../core/table.js';
 import { toBuffer } from '../../../core/values.js';
-import { smallPositive } from '../../json-writer.js';
 import { daysOf, secondsOf } from '../calendar.js';
 import { familyOf } from '../column-type.js';
 import { NULL, out, type ValueWriter, writeBase64, writeNumber, writeText } from '../write/rows.js';

@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { decodeUtf8 } from '../../../core/utf8.js';
-import { type Fragment, isPlainAscii } from '../../json-writer.js';
+import { isPlainAscii } from '../../json-strings.js';
+import type { Fragment } from '../../json-writer.js';
 import { damaged } from './errors.js';
 
 /** A JSON column may be 100 deep, inside its message. */

@@ -23,6 +23,13 @@ export const writeNumber = (value: number): void => out.number(value);
 export const writeBigint = (value: Value): void => (typeof value === 'bigint' ? out.bigint(value) : writeText(value));
 export const writeBase64 = (value: Uint8Array): void => out.base64(value);
 
+/** Code for the values that each of these writers spells as Rowcast's JSON does, which is the quickest way. */
+const USUAL_VALUES = new Map<ValueWriter, string>([
+  [writeText, " || typeof value === 'string'"],
+  [writeNumber, " || typeof value === 'number'"],
+  [writeBigint, " || typeof value === 'bigint'"],
+]);
+
 /** Writes some of a table's columns as a JSON object. */
 export class RowWriter {
   /** For a row that has them all. */
@@ -38,15 +45,13 @@ export class RowWriter {
     this.labels = columns.map((column) => label(column, ''));
     this.writers = columns.map(writerOf);
     const steps = columns.map(
-      ({ name }, index) => `out0.fragment(label${index});
-        value = row[${JSON.stringify(name)}];
-        if (value === null || value === undefined) out0.fragment(null0);
-        else write${index}(value);`,
+      ({ name }, index) => `value = row[${JSON.stringify(name)}] ?? null;
+        if (value === null${USUAL_VALUES.get(this.writers[index]) ?? ''}) out0.member(label${index}, value);
+        else { out0.fragment(label${index}); write${index}(value); }`,
     );
     this.whole = compile(
       {
         out: [out],
-        null: [NULL],
         write: this.writers,
         label: columns.map((one, index) => label(one, index ? ',' : '')),
       },
