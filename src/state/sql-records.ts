@@ -5,6 +5,7 @@ import { toBuffer } from '../core/values.js';
 import { raiseStamp, type Sql, type StateDatabase, statementsOf, storedBytes, valuesOf } from './database.js';
 
 const LONGEST_NAME = 200;
+const NAMES_A_READ = 500;
 const ONE_RECORD = 'pipeline = ? AND kind = ? AND name = ?';
 
 function bytesOf(value: Uint8Array | string): Buffer {
@@ -45,26 +46,43 @@ async function expectationsHold(sql: Sql, writes: readonly RecordWrite[]): Promi
   return true;
 }
 
+/** SQLite's driver takes text far more quickly than bytes, so a file makes the bytes itself. */
+async function putInFile(sql: Sql, writes: readonly RecordWrite[]): Promise<void> {
+  for (const some of statementsOf(writes.map(({ name, value }) => [name, value]))) {
+    await sql.run(
+      `INSERT INTO {records} (pipeline, kind, name, value)
+       SELECT ?, ?, CAST(column1 AS BLOB), CAST(column2 AS BLOB) FROM (VALUES ${'(?,?),'.repeat(some.length - 1)}(?,?))
+       WHERE true ON CONFLICT (kind, pipeline, name) DO UPDATE SET value = excluded.value`,
+      [writes[0].pipeline, writes[0].kind, ...valuesOf(some)],
+    );
+  }
+}
+
+function putInServer(sql: Sql, writes: readonly RecordWrite[]): Promise<void> {
+  const rows = writes.map(({ pipeline, kind, name, value }) => [pipeline, kind, bytesOf(name), bytesOf(value ?? '')]);
+  return sql.put('records', ['pipeline', 'kind', 'name'], ['value'], rows);
+}
+
 /** Only the last write to each record counts, so the order of the statements is free. */
 async function apply(sql: Sql, writes: readonly RecordWrite[]): Promise<void> {
   const byKind = new Map<string, Map<string, RecordWrite>>();
   let names = new Map<string, RecordWrite>();
-  for (const [at, write] of writes.entries()) {
-    if (write.kind !== writes[at - 1]?.kind || write.pipeline !== writes[at - 1].pipeline) {
+  for (let at = 0; at < writes.length; at++) {
+    const write = writes[at];
+    if (at === 0 || write.kind !== writes[at - 1].kind || write.pipeline !== writes[at - 1].pipeline) {
       const kind = JSON.stringify([write.pipeline, write.kind]);
       names = byKind.get(kind) ?? new Map();
       byKind.set(kind, names);
     }
     names.set(write.name, write);
   }
-  const last = ([] as RecordWrite[]).concat(...Array.from(byKind.values(), (some) => [...some.values()]));
-  const rows = last
-    .filter(({ value }) => value !== null)
-    .map(({ pipeline, kind, name, value }) => [pipeline, kind, bytesOf(name), bytesOf(value ?? '')]);
-  await sql.put('records', ['pipeline', 'kind', 'name'], ['value'], rows);
+  const kinds = Array.from(byKind.values(), (some) => [...some.values()]);
+  const puts = kinds.map((some) => some.filter(({ value }) => value !== null));
+  if (sql.dialect === 'sqlite') for (const some of puts) await putInFile(sql, some);
+  else await putInServer(sql, puts.flat());
   await remove(
     sql,
-    last.filter(({ value }) => value === null),
+    kinds.flatMap((some) => some.filter(({ value }) => value === null)),
   );
 }
 
@@ -77,11 +95,14 @@ export class SqlRecords implements Records {
 
   async getMany(pipeline: string, kind: string, names: readonly string[]): Promise<StoredRecord[]> {
     const found: StoredRecord[] = [];
-    for (const some of statementsOf(names.map((name) => [bytesOf(name)]))) {
-      const text = `SELECT name, value FROM {records} WHERE pipeline = ? AND kind = ? AND name IN (${some.map(() => '?')})`;
-      const rows = await this.database.read((sql) =>
-        sql.rows<Record<'name' | 'value', Uint8Array>>(text, [pipeline, kind, ...valuesOf(some)]),
-      );
+    for (let from = 0; from < names.length; from += NAMES_A_READ) {
+      const some = names.slice(from, from + NAMES_A_READ);
+      const rows = await this.database.read((sql) => {
+        const [mark, values] = sql.dialect === 'sqlite' ? ['CAST(? AS BLOB)', some] : ['?', some.map(bytesOf)];
+        const among = `${`${mark},`.repeat(some.length - 1)}${mark}`;
+        const text = `SELECT name, value FROM {records} WHERE pipeline = ? AND kind = ? AND name IN (${among})`;
+        return sql.rows<Record<'name' | 'value', Uint8Array>>(text, [pipeline, kind, ...values]);
+      });
       for (const { name, value } of rows) found.push({ name: storedBytes(name).toString(), value: storedBytes(value) });
     }
     return found;

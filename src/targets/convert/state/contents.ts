@@ -83,6 +83,7 @@ export async function convertedContents(setting: StateSetting, context: Contents
       tables: tables.flatMap((each) => (each.converted ? sourcesOf(each) : each)),
       expected: { scan: (): AsyncIterable<readonly Row[]> => expected.scan() },
       held: isShared ? withoutNeighbours(held, table, neighbours) : held,
+      ofRows: undefined,
       offLimits: NO_REPAIR,
     };
   };

@@ -1,21 +1,20 @@
 import { randomUUID } from 'node:crypto';
 import { type Origin, type RowChange, rowChange } from '../../../core/change.js';
 import type { Params } from '../../../core/dataset.js';
-import type { RecordWrite } from '../../../core/records.js';
 import type { Table } from '../../../core/table.js';
 import { type PackedRow, type Row, unpackRow } from '../../../core/values.js';
 import type { Made, Respell } from '../routes.js';
 import type { Echoes } from './echoes.js';
-import { digestOf, rowIn, textOf } from './kept-rows.js';
-import { idOf, isIdIn, type Memory, type OutputRecord, type Owner, REFUSED, type SourceRecord } from './memory.js';
-import { keyOf, Output } from './output.js';
+import { digestOf, keyIn, keyTextOf, rowIn, textOf } from './kept-rows.js';
+import { idOf, isIdIn, type Memory, OutputRecord, Owner, REFUSED, SourceRecord } from './memory.js';
+import { NO_OWNERS, Output } from './output.js';
 import { paramRefusal } from './params.js';
+import type { Taken } from './shelf.js';
 import type { Step } from './steps.js';
 
 /** Source rows that may make one key. A few do while they swap values, or until a sweep has removed one. */
 const MOST_OWNERS = 100;
 const NO_IDS: readonly string[] = [];
-const NO_OWNERS: readonly Owner[] = [];
 
 export interface DraftSetting {
   readonly memory: Memory;
@@ -43,6 +42,11 @@ class Source {
   ) {}
 }
 
+function sourceRecordOf({ first, outputIds }: Source, more: readonly string[]): SourceRecord | null {
+  const listed = more.length > 0 ? [...new Set([...outputIds, ...more])] : outputIds;
+  return listed.length > 0 ? new SourceRecord(keyTextOf(first.change.table, first.row), listed) : null;
+}
+
 /**
  * What some steps do to the converted rows. The memory moves first, with the write marked as unfinished and deleted
  * rows still listed. Whatever of it the target then misses, the same steps write again when they come again.
@@ -67,29 +71,30 @@ export class Draft {
 
   constructor(
     private readonly setting: DraftSetting,
-    private readonly remembered: ReadonlyMap<string, SourceRecord>,
+    private readonly remembered: Taken<SourceRecord>,
     private readonly echoes: Echoes | null,
   ) {}
 
-  /** False, with nothing done, when the other end of a pair got in between. Then make another draft. */
+  /** False, with nothing done, when the other end of a pair or another shard got in between. Then make another draft. */
   async begin(steps: readonly Step[]): Promise<boolean> {
-    await this.load(steps);
-    for (const [index, step] of steps.entries()) this.apply(step, this.madeIds[index], this.guessedIds[index]);
+    const stored = await this.load(steps);
+    for (let at = 0; at < steps.length; at++) this.apply(steps[at], this.madeIds[at], this.guessedIds[at]);
     this.collect();
     const { memory } = this.setting;
-    const writes = this.echoes?.writes() ?? [];
     const leaving = new Map<string, string[]>();
-    for (const [id, output] of this.outputs) {
+    for (const output of this.outputs.values()) {
       if (!output.isTouched) continue;
-      const { cause } = output;
-      writes.push(this.recordOf(id, output, cause !== null));
+      const { id, cause } = output;
+      stored.set(id, this.recordOf(output, cause !== null));
       if (cause && output.isLeft) leaving.set(cause.id, [...(leaving.get(cause.id) ?? []), id]);
     }
-    for (const [id, source] of this.sources) {
+    for (const source of this.sources.values()) {
+      const { id } = source.first;
       const more = leaving.get(id) ?? NO_IDS;
-      if (more.length > 0 || !this.isRemembered(id, source)) writes.push(this.sourceRecordOf(id, source, more));
+      if (more.length > 0 || !this.isRemembered(id, source)) this.remembered.set(id, sourceRecordOf(source, more));
     }
-    if (this.changes.length > 0) writes.push(memory.put('write', this.write, 0));
+    const writes = (this.echoes?.writes() ?? []).concat(stored.writes(), this.remembered.writes());
+    if (this.changes.length > 0) writes.push(memory.noteWrite(this.write, 'begun'));
     return writes.length === 0 || memory.records.write(writes);
   }
 
@@ -104,20 +109,26 @@ export class Draft {
   async finish(): Promise<void> {
     if (this.changes.length === 0) return;
     const { memory } = this.setting;
-    const writes = [memory.put('write', this.write, null)];
+    const records = new Map<string, OutputRecord | null>();
     const kept = new Map<string, string[]>();
-    for (const [id, output] of this.outputs) {
-      const { cause, isRefused } = output;
+    for (const output of this.outputs.values()) {
+      const { id, cause, isRefused } = output;
       if (cause === null || !(isRefused || output.isLeft)) continue;
-      writes.push(this.recordOf(id, output, isRefused));
+      records.set(id, this.recordOf(output, isRefused));
       kept.set(cause.id, [...(kept.get(cause.id) ?? []), ...(isRefused ? [id] : [])]);
     }
-    for (const [id, more] of kept) writes.push(this.sourceRecordOf(id, this.sources.get(id) as Source, more));
-    await memory.records.write(writes);
+    for (let isSaved = false; !isSaved; ) {
+      const outputs = await memory.outputs.take([...records.keys()]);
+      const sources = await memory.sources.take([...kept.keys()]);
+      for (const [id, record] of records) outputs.set(id, record);
+      for (const [id, more] of kept) sources.set(id, sourceRecordOf(this.sources.get(id) as Source, more));
+      const writes = [memory.noteWrite(this.write, 'finished')].concat(outputs.writes(), sources.writes());
+      isSaved = await memory.records.write(writes);
+    }
   }
 
   private isRemembered(id: string, { outputIds }: Source): boolean {
-    const earlier = this.remembered.get(id)?.[1];
+    const earlier = this.remembered.found.get(id)?.outputIds;
     return earlier?.length === outputIds.length && earlier.every((each, index) => each === outputIds[index]);
   }
 
@@ -130,51 +141,44 @@ export class Draft {
     }
   }
 
-  private recordOf(id: string, { table, key, owners, isRefused, isOwed }: Output, isListed: boolean): RecordWrite {
-    const [write, edition] = [isRefused || isOwed ? REFUSED : this.write, this.setting.editionOf(table)];
-    const record: OutputRecord = edition === undefined ? [key, owners, write] : [key, owners, write, edition];
-    return this.setting.memory.put('output', id, owners.length > 0 || isListed ? record : null);
+  private recordOf({ table, key, owners, isRefused, isOwed }: Output, isListed: boolean): OutputRecord | null {
+    if (owners.length === 0 && !isListed) return null;
+    return new OutputRecord(key, owners, isRefused || isOwed ? REFUSED : this.write, this.setting.editionOf(table));
   }
 
-  private sourceRecordOf(id: string, { first, outputIds }: Source, more: readonly string[]): RecordWrite {
-    const key = keyOf(first.change.table, first.row);
-    const record: SourceRecord = [key, more.length > 0 ? [...new Set([...outputIds, ...more])] : outputIds];
-    return this.setting.memory.put('source', id, record[1].length > 0 ? record : null);
-  }
-
-  private async load(steps: readonly Step[]): Promise<void> {
+  private async load(steps: readonly Step[]): Promise<Taken<OutputRecord>> {
     const { memory, tables, concealed, neighbours, unfinishedWrites, editionOf } = this.setting;
-    const named = new Map<string, Made | null>();
-    for (const [, outputIds] of this.remembered.values()) for (const id of outputIds) named.set(id, null);
-    const name = (made: Made): string => {
-      const id = idOf(made.table, this.asStored(made.table, made.row));
-      named.set(id, made);
+    const { outputs } = this;
+    for (const { outputIds } of this.remembered.found.values()) {
+      for (const id of outputIds) {
+        const table = tables.find((each) => isIdIn(each, id));
+        // A model that is no longer written keeps its rows.
+        if (table) outputs.set(id, new Output(id, table, null));
+      }
+    }
+    const name = ({ table, row }: Made): string => {
+      const id = idOf(table, this.asStored(table, row));
+      outputs.set(id, new Output(id, table, row));
       return id;
     };
     for (const { made, guessed } of steps) {
       this.guessedIds.push(guessed.length === 0 ? NO_IDS : guessed.map(name));
       this.madeIds.push(made.map(name));
     }
-    const stored = await memory.outputs(named.keys());
-    const unowned: string[] = [];
-    for (const [id, made] of named) {
-      const table = made?.table ?? tables.find((each) => isIdIn(each, id));
-      const record = stored.get(id);
-      const key = record?.[0] ?? made?.row;
-      // A model that is no longer written keeps its rows.
-      if (table === undefined || key === undefined) continue;
-      const kept = record?.[1] ?? NO_OWNERS;
-      const owners = concealed.includes(table) ? kept.map(([owner, text]): Owner => [owner, digestOf(text)]) : kept;
-      const isLost = record !== undefined && record[3] !== editionOf(table);
-      if (owners.length === 0) unowned.push(id);
-      this.outputs.set(
-        id,
-        new Output(table, key, owners, isLost, record !== undefined && unfinishedWrites.has(record[2])),
-      );
+    const stored = await memory.outputs.take([...outputs.keys()]);
+    for (const output of outputs.values()) {
+      const record = stored.found.get(output.id);
+      if (record !== undefined) {
+        const isLost = record.edition !== editionOf(output.table);
+        output.recall(record, concealed.includes(output.table), isLost, unfinishedWrites.has(record.write));
+      } else if (!output.hasKey) outputs.delete(output.id);
     }
-    for (const neighbour of neighbours)
+    for (const neighbour of neighbours) {
+      const unowned = [...outputs.values()].filter(({ owners }) => owners.length === 0).map(({ id }) => id);
       for (const id of await neighbour.owned(unowned)) this.foreign.set(id, neighbour);
+    }
     await this.echoes?.load(steps, this.outputs.keys());
+    return stored;
   }
 
   private apply(step: Step, ids: readonly string[], guessed: readonly string[]): void {
@@ -185,7 +189,8 @@ export class Draft {
       const refusal = this.refusalOf(id, step.id);
       if (refusal !== null) return void this.refusals.set(step, refusal);
     }
-    const source = this.sources.get(step.id) ?? new Source(step, this.remembered.get(step.id)?.[1] ?? NO_IDS);
+    const source =
+      this.sources.get(step.id) ?? new Source(step, this.remembered.found.get(step.id)?.outputIds ?? NO_IDS);
     const params = this.setting.params();
     const refusal = params && paramRefusal(params, this.keysOf(source.outputIds), this.keysOf(ids));
     if (refusal) return void this.refusals.set(step, refusal);
@@ -200,7 +205,10 @@ export class Draft {
   }
 
   private keysOf(ids: readonly string[]): PackedRow[] {
-    return ids.map((id) => this.outputs.get(id)?.key).filter((key) => key !== undefined);
+    return ids
+      .map((id) => this.outputs.get(id)?.key)
+      .filter((key) => key !== undefined)
+      .map(keyIn);
   }
 
   private refusalOf(id: string, sourceId: string): string | null {
@@ -209,7 +217,7 @@ export class Draft {
     if (address) {
       return `${address.pipeline}/${address.target} has a row with this key in ${table.name}. Make the origin a part of the model's key, or set sharesKeys: true to let them overwrite each other.`;
     }
-    if (owners.length < MOST_OWNERS || owners.some(([owner]) => owner === sourceId)) return null;
+    if (owners.length < MOST_OWNERS || owners.some((owner) => owner.id === sourceId)) return null;
     return `${MOST_OWNERS} other rows make this key of ${table.name}. Give each a key of its own, or sum them up with a rollup.`;
   }
 
@@ -219,11 +227,11 @@ export class Draft {
     if (output === undefined) return;
     const { setting } = this;
     const last = output.owners.at(-1);
-    const owners = output.owners.filter(([owner]) => owner !== step.id && setting.isRead(owner));
+    let owners = last ? output.owners.filter((owner) => owner.id !== step.id && setting.isRead(owner.id)) : NO_OWNERS;
     if (row !== null) {
-      const text = setting.concealed.includes(output.table) ? digestOf(textOf(row)) : textOf(row);
-      // V8 would tenure a literal's arrays.
-      owners.push(Array.of(step.id, text) as [string, string]);
+      const text = textOf(output.table, row);
+      // A push would reserve room for 17.
+      owners = owners.concat(new Owner(step.id, setting.concealed.includes(output.table) ? digestOf(text) : text));
       output.isForced ||= setting.isForced(step.change) || this.overwritten.has(step.id);
     }
     if (owners.at(-1) !== last) output.fresh = row;
@@ -238,21 +246,21 @@ export class Draft {
   private collect(): void {
     const origins = new Map<Origin, Origin>();
     const puts: RowChange[] = [];
-    for (const [id, output] of this.outputs) {
-      const { table, held, fresh, owners, cause } = output;
+    for (const output of this.outputs.values()) {
+      const { id, table, held, fresh, owners, cause } = output;
       const text = output.lastRow;
-      if (owners.some(([, row]) => row !== text)) this.contested = table;
+      if (owners.length > 1 && owners.some(({ row }) => row !== text)) this.contested = table;
       if (text !== null && text === held && !output.isForced) output.cause = null;
       if (cause === null || output.cause === null) continue;
       const now = text === null ? null : (fresh ?? rowIn(text));
       if (text !== null && now === null) {
         output.isOwed = true;
-        this.owed.add(owners[owners.length - 1][0]);
+        this.owed.add(owners[owners.length - 1].id);
       }
       const earlier = held && held !== text && (now === null || !output.isForced) ? rowIn(held) : null;
       // An update that changes nothing may be passed over, and a row that was made for an older model is no `before`.
       const isComparable = earlier !== null && table.columns.every(({ name }) => Object.hasOwn(earlier, name));
-      const before = isComparable ? earlier : now === null ? (earlier ?? unpackRow(output.key)) : null;
+      const before = isComparable ? earlier : now === null ? (earlier ?? unpackRow(keyIn(output.key))) : null;
       const given = cause.change.origin;
       const origin = origins.get(given) ?? foldedOrigin(given);
       origins.set(given, origin);

@@ -1,15 +1,45 @@
+import { compile } from '../../../core/compile.js';
 import { shortHash } from '../../../core/hash.js';
-import { type Json, packValue, type Row, unpackValue } from '../../../core/values.js';
+import { perTable, type Table } from '../../../core/table.js';
+import { type PackedRow, packValue, type Row, unpackValue, type Value } from '../../../core/values.js';
 
-// How the memory keeps a converted row: as JSON, or only as a digest of that. This is a stored format.
+// How the memory keeps a key and a converted row: as one line of JSON, or a row only as a digest of that. This is a
+// stored format.
 
 const DIGEST = '#';
 
-export function textOf(row: Row): string {
-  const packed: Record<string, Json> = {};
-  for (const name in row) packed[name] = packValue(row[name]);
-  return JSON.stringify(packed);
+/** What JSON may write otherwise than as it is. */
+const SPECIAL = /[^ !#-[\]-\ud7ff]/;
+
+/** As `JSON.stringify(packValue(value))`, in half the time. */
+function cellText(value: Value): string {
+  if (typeof value === 'string' && !SPECIAL.test(value)) return `"${value}"`;
+  if (typeof value === 'bigint') return `{"bigint":"${value}"}`;
+  return value === null || Number.isFinite(value) ? `${value}` : JSON.stringify(packValue(value));
 }
+
+const cellOf = (name: string): string => `cell0(row[${JSON.stringify(name)}] ?? null)`;
+
+/** A row's text is kept until the write ends. Joining makes it one flat string, where adding would leave a tree. */
+const rowSpeller = perTable(({ columns }) => {
+  const parts = columns.map(
+    ({ name }, at) => `${JSON.stringify(`${at === 0 ? '{' : ','}${JSON.stringify(name)}:`)}, ${cellOf(name)}`,
+  );
+  return compile<(row: Row) => string>({ cell: [cellText] }, `(row) => [${parts}, '}'].join('')`);
+});
+
+const keySpeller = perTable(({ key }) => {
+  const parts = key.map(
+    (name, at) => `${JSON.stringify(`${at === 0 ? '[' : '],'}[${JSON.stringify(name)},`)} + ${cellOf(name)}`,
+  );
+  return compile<(row: Row) => string>({ cell: [cellText] }, `(row) => ${parts.join(' + ')} + ']]'`);
+});
+
+export const textOf = (table: Table, row: Row): string => rowSpeller(table)(row);
+
+export const keyTextOf = (table: Table, row: Row): string => keySpeller(table)(row);
+
+export const keyIn = (text: string): PackedRow => JSON.parse(text);
 
 const isDigest = (text: string): boolean => text.startsWith(DIGEST);
 

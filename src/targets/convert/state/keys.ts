@@ -1,14 +1,16 @@
 import { type Present, textOf } from '../../../clients/tables/value-text.js';
 import { perTable, type Table } from '../../../core/table.js';
 import type { StateWriter } from '../../../core/target.js';
-import { type PackedRow, type Row, unpackRow } from '../../../core/values.js';
+import { type Row, unpackRow } from '../../../core/values.js';
 import type { Respell } from '../routes.js';
+import { keyIn } from './kept-rows.js';
 import type { Memory } from './memory.js';
 
 /** On a key that came from the memory, and not from the table of untouched rows, which is swept first. */
 const REMEMBERED = '_rowcast_remembered';
 
-export const hasKeyOf = (table: Table, key: PackedRow): boolean => `${key.map(([name]) => name)}` === `${table.key}`;
+export const hasKeyOf = (table: Table, key: string): boolean =>
+  `${keyIn(key).map(([name]) => name)}` === `${table.key}`;
 
 /**
  * Gives a row with the text in its key as the target stores it. The memory goes by that, so rows that are one there, as
@@ -51,6 +53,9 @@ export async function sourceKeys(
   if (untouched.length >= limit) return untouched;
   const page = await memory.page(table, isRemembered ? (after[REMEMBERED] as string) : null, limit - untouched.length);
   // Rows under an older key go when the first row with the new one comes.
-  if (!page.every(([, key]) => hasKeyOf(table, key))) return untouched;
-  return [...untouched, ...page.map(([id, key]) => ({ ...widened(table, unpackRow(key)), [REMEMBERED]: id }))];
+  if (!page.every(({ shape }) => hasKeyOf(table, shape.key))) return untouched;
+  return [
+    ...untouched,
+    ...page.map(({ shape, cursor }) => ({ ...widened(table, unpackRow(keyIn(shape.key))), [REMEMBERED]: cursor })),
+  ];
 }

@@ -1,14 +1,18 @@
 import type { Table } from '../../../core/table.js';
-import { type PackedRow, packValue, type Row } from '../../../core/values.js';
-import type { Owner } from './memory.js';
+import type { Row } from '../../../core/values.js';
+import { digestOf, keyTextOf } from './kept-rows.js';
+import { type OutputRecord, Owner } from './memory.js';
 import type { Step } from './steps.js';
 
-export const keyOf = (table: Table, row: Row): PackedRow => table.key.map((name) => [name, packValue(row[name])]);
+export const NO_OWNERS: readonly Owner[] = [];
 
 /** One key of a model's table, while a write is drafted. */
 export class Output {
   /** The row that the target has. Undefined where that is not known. */
-  held: string | null | undefined;
+  held: string | null | undefined = null;
+  owners = NO_OWNERS;
+  /** It was written to an earlier edition of its table. */
+  isLost = false;
   /** The last owner's row, when that was made just now. */
   fresh: Row | null = null;
   /** The step that it is to be written for. */
@@ -20,28 +24,34 @@ export class Output {
   isOwed = false;
 
   constructor(
+    readonly id: string,
     readonly table: Table,
     /** As it is stored, or else a row that has it. */
-    private readonly keyOrRow: PackedRow | Row,
-    public owners: readonly Owner[],
-    /** It was written to an earlier edition of its table. */
-    readonly isLost: boolean,
-    isUnfinished: boolean,
-  ) {
+    private keyOrRow: string | Row | null,
+  ) {}
+
+  recall({ key, owners }: OutputRecord, isConcealed: boolean, isLost: boolean, isUnfinished: boolean): void {
+    this.keyOrRow = key;
+    this.owners = isConcealed ? owners.map(({ id, row }) => new Owner(id, digestOf(row))) : owners;
+    this.isLost = isLost;
     this.held = isLost || isUnfinished ? undefined : this.lastRow;
   }
 
-  get key(): PackedRow {
+  get hasKey(): boolean {
+    return this.keyOrRow !== null;
+  }
+
+  get key(): string {
     const { keyOrRow } = this;
-    return Array.isArray(keyOrRow) ? keyOrRow : keyOf(this.table, keyOrRow as Row);
+    return typeof keyOrRow === 'string' ? keyOrRow : keyTextOf(this.table, keyOrRow as Row);
   }
 
   get lastRow(): string | null {
-    return this.owners.at(-1)?.[1] ?? null;
+    return this.owners.at(-1)?.row ?? null;
   }
 
   /** Whether it is written because a source row has stopped making it. */
   get isLeft(): boolean {
-    return this.owners.at(-1)?.[0] !== this.cause?.id;
+    return this.owners.at(-1)?.id !== this.cause?.id;
   }
 }

@@ -40,8 +40,8 @@ export function withMemory(source: Snapshots, memory: Memory): Snapshots {
   ): Promise<Matches> => {
     if (JSON.stringify(columns) !== JSON.stringify(table.key)) throw refusal;
     const ids = values.map((key) => idOf(table, Object.fromEntries(columns.map((name, index) => [name, key[index]]))));
-    const found = await memory.outputs(ids);
-    const texts = ids.map((id) => found.get(id)?.[1].at(-1)?.[1]);
+    const { found } = await memory.outputs.take(ids);
+    const texts = ids.map((id) => found.get(id)?.owners.at(-1)?.row);
     return {
       groups: texts.map((text) => (text === undefined ? [] : [rowIn(text) ?? []].flat())),
       bytes: texts.reduce((bytes, text) => bytes + (text?.length ?? 0), 0),

@@ -3,11 +3,12 @@ import { RowcastError } from '../../../core/errors.js';
 import { type Table, type TableName, tableId } from '../../../core/table.js';
 import type { OwnKey, Rejection, StateWriter, TargetContext, Write, WriteOutcome } from '../../../core/target.js';
 import { turns } from '../../../core/turns.js';
-import { type PackedRow, pickColumns, type Row, unpackRow } from '../../../core/values.js';
+import { pickColumns, type Row, unpackRow } from '../../../core/values.js';
 import { partialRowError } from '../../shared/partial-rows.js';
 import type { Maker } from '../routes.js';
 import { Draft, type DraftSetting } from './draft.js';
 import { Echoes } from './echoes.js';
+import { keyIn } from './kept-rows.js';
 import { hasKeyOf, keysAsStored, sourceKeys } from './keys.js';
 import { type Head, isIdIn, Memory } from './memory.js';
 import { sortChanges } from './notices.js';
@@ -59,7 +60,7 @@ export class ConvertingWriter implements StateWriter {
   static async open(setting: StateSetting, context: TargetContext): Promise<ConvertingWriter> {
     const { routes, target, pair, concealed } = setting;
     for (const table of context.tables ?? []) if (routes.wants(table)) requireKey(table, setting);
-    const memory = new Memory(recordsOf(context), context);
+    const memory = new Memory(recordsOf(context), context, context.grouped);
     const tables = new Map<string, Table>();
     const knowsTables = context.run !== undefined || context.snapshots !== null;
     const snapshots = context.snapshots && withMemory(context.snapshots, memory);
@@ -175,7 +176,7 @@ export class ConvertingWriter implements StateWriter {
     requireKey(table, this.setting);
     this.tables.set(tableId(table), table);
     const [first] = await this.memory.page(table, null, 1);
-    if (first && !hasKeyOf(table, first[1])) await this.removeAll(table, change, write, outcome);
+    if (first && !hasKeyOf(table, first.shape.key)) await this.removeAll(table, change, write, outcome);
     this.metShapes.add(table);
   }
 
@@ -183,38 +184,41 @@ export class ConvertingWriter implements StateWriter {
   private async removeAll(table: Table, { origin }: Change, write: Write, outcome: Outcome): Promise<void> {
     const kind = this.setting.target.borrows ? 'forget' : 'remove';
     for (let last: string | null = null; ; ) {
-      const page: [string, PackedRow][] = await this.memory.page(table, last, REMOVALS_AT_ONCE);
+      const page = await this.memory.page(table, last, REMOVALS_AT_ONCE);
       if (page.length === 0) return;
       if (kind === 'forget' && last === null) sayKept(table, this.setting, this.context);
-      const steps = page.map(([id, packed], index) => {
-        const key = unpackRow(packed);
+      const steps = page.map(({ id, shape }, index) => {
+        const key = unpackRow(keyIn(shape.key));
         return new Step(rowChange(table, key, null, origin, index), kind, key, id);
       });
       const draft = await this.draft(steps, outcome);
       await this.commit(draft, draft.changes, write, outcome, async () => this.checkpoint);
-      last = page[page.length - 1][0];
+      last = page[page.length - 1].cursor;
     }
   }
 
   private async draft(steps: readonly Step[], outcome: Outcome): Promise<Draft> {
     const { setting, context, memory } = this;
     const { routes, pair, concurrency, target } = setting;
-    const remembered = await memory.sources(new Set(steps.map(({ id }) => id)));
+    const ids = steps.map(({ id }) => id);
+    const remembered = await memory.sources.take(ids);
     // Without a copy first, or with other consumers at work, rows were converted that this memory never saw.
     if (!context.run && (context.grouped || !context.snapshots || !target.backfill)) {
       await guessEarlier(
-        steps.filter(({ id }) => context.grouped || !remembered.has(id)),
+        steps.filter(({ id }) => context.grouped || !remembered.found.has(id)),
         routes,
         this.make,
         concurrency,
       );
     }
     const echoes = pair === null ? null : new Echoes(memory.records, pair, routes, context.run !== undefined);
-    let draft: Draft;
-    do draft = new Draft(this.drafting, remembered, echoes);
-    while (!(await inTurn(() => draft.begin(steps))));
+    let draft = new Draft(this.drafting, remembered, echoes);
+    while (!(await inTurn(() => draft.begin(steps)))) {
+      draft = new Draft(this.drafting, await memory.sources.take(ids), echoes);
+    }
+    const isTroubled = draft.refusals.size > 0 || steps.some(({ error, kind }) => error !== null || kind === 'partial');
     // Only a row's last step counts: a later change supersedes a failure.
-    for (const step of new Map(steps.map((each) => [each.id, each])).values()) {
+    for (const step of isTroubled ? new Map(steps.map((each) => [each.id, each])).values() : []) {
       const error = step.error ?? draft.refusals.get(step);
       if (error !== undefined) outcome.rejected.set(step.change, error);
       else if (step.kind === 'partial') this.readAgain(step, outcome);
@@ -232,9 +236,9 @@ export class ConvertingWriter implements StateWriter {
   private async convertAgain(sourceIds: ReadonlySet<string>, { reread }: Outcome): Promise<void> {
     const { memory, context } = this;
     if (context.snapshots !== null) {
-      for (const [id, [key]] of await memory.sources(sourceIds)) {
+      for (const [id, { key }] of (await memory.sources.take([...sourceIds])).found) {
         const table = [...this.tables.values()].find((each) => isIdIn(each, id));
-        if (table) reread.push({ table, key: unpackRow(key) });
+        if (table) reread.push({ table, key: unpackRow(keyIn(key)) });
       }
       return;
     }
