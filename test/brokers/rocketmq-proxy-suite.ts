@@ -2,14 +2,16 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { deflateSync } from 'node:zlib';
 import { publish, type RocketmqOptions } from 'rowcast';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { REQUEST } from '../../src/clients/rocketmq/remoting/frames.js';
 import { MemoryDatabase, tableOf } from '../engine/memory.js';
 import { range } from '../support/lists.js';
 import { freePort, until } from '../support/processes.js';
-import { ROCKETMQ_USER } from '../support/rocketmq-server.js';
+import { ROCKETMQ_USER, RocketmqServer } from '../support/rocketmq-server.js';
 import { newProject } from '../support/scratch.js';
 import { canalAt, parkedBytes, readOnce, rockets, sendUntilReplaced, topicOn, write } from './rocketmq-support.js';
 import { canal, collector, inserts, launch, rowOf, runOnce } from './support.js';
 
+const DELETE_EXPIRED = 329;
 const items = tableOf('items');
 export const FIFO = { consumeMessageOrderly: true, retryMaxTimes: 1_000_000_000 };
 
@@ -122,4 +124,29 @@ export function proxySuite() {
       remedy: expect.stringContaining('access key'),
     });
   });
+}
+
+/** A broker first deletes messages a minute after its start. */
+export async function noticesRetention() {
+  const properties = { mappedFileSizeCommitLog: 1024 * 1024, fileReservedTime: 0, cleanResourceInterval: 500 };
+  const server = await RocketmqServer.start({ proxy: true, properties });
+  onTestFinished(() => server.stop());
+  const topic = await topicOn(server);
+  await server.createGroup(topic, FIFO);
+  const { target, ids } = collector();
+  const options = { state: newProject().path('state.db'), pipeline: topic };
+  const run = () => runOnce(canalAt(server.proxyUrl(topic), { group: topic, from: undefined }), target, options);
+  await run();
+  await write(server, topic, inserts(1, 2));
+  await write(server, await topicOn(server), Array(6).fill('x'.repeat(400_000)));
+  await write(server, topic, inserts(3));
+  await sleep(60_000);
+  await until(async () => {
+    await server.ask(DELETE_EXPIRED, {});
+    return (await server.ask(REQUEST.earliestOffset, { topic, queueId: 0 })).fields.offset === '2';
+  });
+  for (const _ of range(2)) await expect(run()).rejects.toThrow('/0:0, and the broker no longer has that');
+  await server.ask(REQUEST.updateOffset, { consumerGroup: topic, topic, queueId: 0, commitOffset: 2 });
+  await until(() => run().then(() => ids().length > 0));
+  expect(ids()).toEqual([3]);
 }

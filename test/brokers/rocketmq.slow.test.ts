@@ -5,7 +5,7 @@ import { MysqlServer } from '../support/mysql-server.js';
 import { RocketmqServer } from '../support/rocketmq-server.js';
 import { survivesFailures } from './crowd.js';
 import { nameServerSuite, twoBrokersSuite, version5Suite } from './rocketmq-name-server-suite.js';
-import { FIFO, proxySuite } from './rocketmq-proxy-suite.js';
+import { FIFO, noticesRetention, proxySuite } from './rocketmq-proxy-suite.js';
 import { rockets, topicOn } from './rocketmq-support.js';
 
 describe.skipIf(!hasJava())('RocketMQ 4', () => {
@@ -31,6 +31,9 @@ describe.skipIf(!hasJava())('RocketMQ 5', () => {
     version5Suite();
   });
   describe('through a proxy', proxySuite);
+  describe.skipIf(!process.env.ROWCAST_TEST_PROXY_FAILURES)('through a proxy, after retention', () => {
+    test('the target stops at every start, until the group is moved', { timeout: 240_000 }, noticesRetention);
+  });
 
   describe.skipIf(!has('mysql-8.4'))('behind MySQL', () => {
     test('three processes share a topic; one is killed and the broker restarted, and every key ends up right', async () => {

@@ -7,6 +7,8 @@ import { parseRocketmqUrl } from '../../src/clients/rocketmq/address.js';
 import { rocketmqBroker } from '../../src/clients/rocketmq/broker.js';
 import { type Placement, Placements } from '../../src/clients/rocketmq/placement.js';
 import { loadDriver } from '../../src/clients/rocketmq/proxy/driver.js';
+import type { Feed, GroupCalls } from '../../src/clients/rocketmq/proxy/group-calls.js';
+import { ProxyMember } from '../../src/clients/rocketmq/proxy/member.js';
 import { readMessage } from '../../src/clients/rocketmq/proxy/received.js';
 import { shareOf } from '../../src/clients/rocketmq/remoting/shared-session.js';
 import { quiet } from '../engine/memory.js';
@@ -114,4 +116,23 @@ test('members share queues out whole and evenly, in whatever order a broker list
     expect(Math.max(...sizes) - Math.min(...sizes)).toBeLessThan(2);
   });
   fc.assert(property, { seed: 4 });
+});
+
+test.each([
+  ['goes on from where the group stood', '7 1700000000000 30000 999 0 broker-a 1 OFFSET 4096', [7, 8]],
+  ['stops when the broker has jumped', '3 1700000000000 30000 999 0 broker-a 1 OFFSET 4096', 't/broker-a/1:3, and'],
+  ["makes nothing of another maker's receipts", '3 b3BhcXVl', [7, 8]],
+])('a member behind a proxy %s', async (_, handle, expected) => {
+  const driver = loadDriver();
+  const { Message, SystemProperties } = driver.protocol;
+  const messages = [7, 8].map((offset) =>
+    new Message().setSystemProperties(
+      new SystemProperties().setQueueId(1).setQueueOffset(offset).setReceiptHandle(handle.replace('OFFSET', `${offset}`)),
+    ),
+  );
+  const calls = { driver, receive: async () => messages.splice(0), handBack: async () => {} };
+  const member = new ProxyMember(calls as unknown as GroupCalls, [{ topic: 't', brokerName: 'broker-a' } as Feed]);
+  const fetched = member.fetch().finally(() => member.leave());
+  if (typeof expected === 'string') await expect(fetched).rejects.toThrow(expected);
+  else expect((await fetched)[0].messages.map(({ offset }) => offset)).toEqual(expected);
 });

@@ -1,10 +1,10 @@
 import { Bell } from '../../../core/bell.js';
 import { RowcastError } from '../../../core/errors.js';
 import { allEnded } from '../../../core/turns.js';
-import { type Delivery, FETCH_BYTES, FETCH_WAIT_MS, type Lease, type Member } from '../../broker.js';
+import { type Delivery, FETCH_BYTES, FETCH_WAIT_MS, type Lease, lostMessages, type Member } from '../../broker.js';
 import type { Definitions } from './driver.js';
 import { type Feed, type GroupCalls, INVISIBLE_MS, type Receipt, receiptOf } from './group-calls.js';
-import { readMessage } from './received.js';
+import { groupOffsetOf, readMessage } from './received.js';
 
 const UPKEEP_MS = 5000;
 /** A message became invisible some time before the answer got here. */
@@ -128,12 +128,25 @@ export class ProxyMember implements Member {
     try {
       const messages = await this.calls.receive(poll.feed);
       poll.emptySinceMs = messages.length === 0 ? startMs : 0;
-      for (const message of messages) poll.arrived.push({ lease: this.hold(poll.feed, message), message });
+      const begun = new Set<Lease>();
+      for (const message of messages) {
+        const lease = this.hold(poll.feed, message);
+        poll.arrived.push({ lease, message });
+        if (!begun.has(lease)) this.checkStart(lease, message);
+        begun.add(lease);
+      }
     } catch (error) {
       this.failure ??= { error };
     }
     poll.underWay = null;
     this.news.ring();
+  }
+
+  /** A broker that no longer has the group's offset goes on from one that it has, without a word. */
+  private checkStart({ partition, receipts }: QueueLease, first: Definitions.Message): void {
+    const wanted = groupOffsetOf(first);
+    if (wanted !== null && wanted !== receipts.at(-1)?.offset)
+      this.failure = { error: lostMessages(partition, wanted) };
   }
 
   private hold(feed: Feed, message: Definitions.Message): QueueLease {

@@ -14,6 +14,17 @@ function isIntact(body: Buffer, digest: Definitions.Digest | undefined, { Digest
   return type !== DigestType.CRC32 || [10, 16].some((base) => Number.parseInt(`${checksum}`, base) === crc32(body));
 }
 
+/**
+ * The offset that the group had in a message's queue when the broker was asked. The protocol has no field for it, but
+ * Apache's receipt handles begin with it. Null for a handle of another make.
+ */
+export function groupOffsetOf(message: Definitions.Message): number | null {
+  const properties = message.getSystemProperties() as Definitions.SystemProperties;
+  const [start, , , , , , queue, offset] = (properties.getReceiptHandle() ?? '').split(' ');
+  const isApaches = queue === `${properties.getQueueId()}` && offset === `${properties.getQueueOffset()}`;
+  return isApaches && /^\d+$/.test(start) ? Number(start) : null;
+}
+
 export function readMessage(message: Definitions.Message, protocol: Driver['protocol']): ReceivedMessage {
   const properties = message.getSystemProperties() as Definitions.SystemProperties;
   const keys = properties.getKeysList().join(' ');
