@@ -22,7 +22,17 @@ const OF_FILES = [
   'list',
   'allowEmpty',
 ] as const;
-const OF_STREAMS = ['from', 'inputFormat', 'origin', 'binary', 'decimals', 'untyped', 'keepsNulls', 'group'] as const;
+const OF_STREAMS = [
+  'from',
+  'withoutTriggers',
+  'inputFormat',
+  'origin',
+  'binary',
+  'decimals',
+  'untyped',
+  'keepsNulls',
+  'group',
+] as const;
 
 export interface DatasetFlags extends SourceFlags, Pick<FileOptions, Exclude<(typeof OF_FILES)[number], 'fileFormat'>> {
   readonly fileFormat?: FileFormat;

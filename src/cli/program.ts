@@ -20,6 +20,11 @@ function withTables(command: Command): Command {
     .option('--exclude <patterns>', 'leave these tables out', commaList);
 }
 
+const withoutTriggers = (): Option =>
+  new Option('--without-triggers <patterns>', 'uncaptured tables whose writes may be logged as statements').argParser(
+    commaList,
+  );
+
 function withRunning(command: Command): Command {
   return command
     .option('--once', "catch up to the source's present end, then exit")
@@ -39,6 +44,7 @@ function addRunningCommands(program: Command): void {
     .description('print changes as JSON lines, keeping no state')
     .argument('<source>', SOURCE)
     .option('--from <start>', "now (a server's default), earliest (a file's), FILE:OFFSET, a GTID set or a time")
+    .addOption(withoutTriggers())
     .option('--backfill', 'print the rows that already exist too')
     .addOption(new Option('--format <format>', 'of the output').choices(['json', ...OUTPUT_FORMATS]).default('json'))
     .option('--no-schemas', "leave the schema out of Debezium's messages")
@@ -51,6 +57,7 @@ function addRunningCommands(program: Command): void {
       '<target>',
       'mysql://…/database, postgres://…/database, sqlite:PATH, redis://…, elasticsearch://…, or a data file',
     )
+    .addOption(withoutTriggers())
     .option('--take-over', "replace the rows of target tables that this sync didn't write")
     .option('--no-backfill', 'copy no existing rows; of a topic, read all that it still has')
     .option('--group <name>', "a topic's consumer group, for several processes to share")
@@ -73,6 +80,7 @@ function addCanalCommand(program: Command): void {
     .option('--time-zone <zone>', "that of Canal's JVM, if it is not the one in startup.sh or of this machine")
     .option('--from <start>', 'in place of meta.dat: now, earliest, FILE:OFFSET, a GTID set or a time')
     .option('--skip <transactions>', "pass over statements that can't be read, as FILE:OFFSET or GTID", commaList)
+    .addOption(withoutTriggers())
     .addOption(dots.choices(['keep', 'replace']))
     .action(async (folder, options) => (await import('./commands/canal.js')).canal(folder, options));
 }
@@ -108,6 +116,7 @@ function addVerifyCommand(program: Command): void {
     .option('--limit <rows>', 'show at most this many rows of each table', wholeNumber, 20)
     .option('--wait <seconds>', 'how long a target that is behind gets to catch up', wholeNumber, 60)
     .option('--json', 'print the report as JSON')
+    .addOption(withoutTriggers())
     .action(async (source, target, options) => (await import('./commands/verify.js')).verify(source, target, options));
 }
 

@@ -3,7 +3,9 @@ import type { FormatHints } from '../formats/messages/format.js';
 import type { InputFormatName } from '../formats/messages/names.js';
 
 /** The flags that say what a command's source is to read, and how. */
-export interface SourceFlags extends Omit<FormatHints, 'columns'>, Pick<SourceOptions, 'tables' | 'exclude' | 'from'> {
+export interface SourceFlags
+  extends Omit<FormatHints, 'columns'>,
+    Pick<SourceOptions, 'tables' | 'exclude' | 'from' | 'withoutTriggers'> {
   readonly inputFormat?: InputFormatName;
   readonly origin?: string;
   readonly column?: FormatHints['columns'];
@@ -12,5 +14,5 @@ export interface SourceFlags extends Omit<FormatHints, 'columns'>, Pick<SourceOp
 export function sourceOptions(flags: SourceFlags): SourceOptions {
   const { tables, exclude, from, origin, key, timeZone, binary, decimals, untyped, keepsNulls } = flags;
   const hints = { key, columns: flags.column, timeZone, binary, decimals, untyped, keepsNulls };
-  return { tables, exclude, from, format: flags.inputFormat, origin, ...hints };
+  return { tables, exclude, from, withoutTriggers: flags.withoutTriggers, format: flags.inputFormat, origin, ...hints };
 }

@@ -26,11 +26,12 @@ export function isBrokerUrl(text: string): boolean {
   return isKafkaUrl(text) || isRocketmqUrl(text);
 }
 
-export type SourceOptions = Pick<BinlogOptions, 'from'> &
+export type SourceOptions = Pick<BinlogOptions, 'from' | 'withoutTriggers'> &
   MessagesFileOptions &
   CommandSettings & { readonly group?: string };
 
-export function sourceFor(location: string, { onGap, isAlone, ownsGroup, from, ...options }: SourceOptions): Source {
+export function sourceFor(location: string, given: SourceOptions): Source {
+  const { onGap, isAlone, ownsGroup, from, withoutTriggers, ...options } = given;
   const ofTopics = [
     { ...options, from: from as BrokerSourceOptions['from'] },
     { onGap, isAlone, ownsGroup },
@@ -53,7 +54,7 @@ export function sourceFor(location: string, { onGap, isAlone, ownsGroup, from, .
     const remedy = 'For a file of messages, name their format with --input-format.';
     throw new RowcastError('config', "Options for messages don't go with a binlog.", remedy);
   }
-  return binlog(location, { tables, exclude, from });
+  return binlog(location, { tables, exclude, from, withoutTriggers });
 }
 
 const REDIS = /^(redis|valkey)s?:\/\//i;

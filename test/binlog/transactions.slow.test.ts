@@ -1,5 +1,6 @@
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import type { Batch, OpenSource, Position } from '../../src/core/source.js';
+import type { BinlogOptions } from '../../src/sources/mysql/options.js';
 import { has, MYSQL_KINDS } from '../support/installs.js';
 import { MysqlServer } from '../support/mysql-server.js';
 import { brief, catchUp, closeSources, exact, failure, open, readAll, testContext } from './support.js';
@@ -134,7 +135,7 @@ for (const kind of MYSQL_KINDS) {
 
     test('a statement logged as text stops the read, which skip gets past', async () => {
       await inSession(`INSERT INTO t VALUES (1, 'a'); SET binlog_format = 'STATEMENT';
-        UPDATE aside.numbers SET n = 0 WHERE n = 0; INSERT INTO t VALUES (2, 'private');
+        INSERT INTO t VALUES (2, 'private');
         SET binlog_format = 'ROW'; INSERT INTO t VALUES (3, 'c')`);
       const batches: Batch[] = [];
       const { kind, message, remedy } = await failure(catchUp(source, start, batches));
@@ -147,24 +148,31 @@ for (const kind of MYSQL_KINDS) {
       ]);
     });
 
-    test('so does one that a trigger may have carried to a captured table, unless its own is excluded', async () => {
+    test('so does one that a trigger may have carried to a captured table, unless its own is vouched for', async () => {
       await server.query(`CREATE TABLE near (n INT); CREATE TABLE aside.far (n INT);
+        CREATE DATABASE percona; CREATE TABLE percona.checksums (n INT);
         CREATE TRIGGER near AFTER INSERT ON near FOR EACH ROW INSERT INTO d.t VALUES (NEW.n, 'near');
-        CREATE TRIGGER aside.far AFTER INSERT ON aside.far FOR EACH ROW INSERT INTO d.t VALUES (NEW.n, 'far')`);
-      const after = async (sql: string, exclude: string[] = []) => {
-        const narrow = await open(server.url('d'), { tables: ['t'], exclude }, context);
+        CREATE TRIGGER aside.far AFTER INSERT ON aside.far FOR EACH ROW INSERT INTO d.t VALUES (NEW.n, 'far');
+        CREATE TRIGGER aside.gone AFTER DELETE ON aside.far FOR EACH ROW DELETE FROM d.t`);
+      const after = async (sql: string, options: BinlogOptions = {}) => {
+        const narrow = await open(server.url('d'), { tables: ['t'], ...options }, context);
         const from = await narrow.start();
         await inSession(`SET binlog_format = 'STATEMENT'; ${sql}`);
         return briefly(from, narrow);
       };
-      await expect(after('INSERT INTO near VALUES (1)')).rejects.toThrow(/d\.near was logged as text, and a trigger/);
-      expect(await after('DELETE FROM near', ['near'])).toEqual([]);
-      // As a tool that sums up tables does.
-      const sums = [' `d`.`t`', '\n\td.t', '(d.t)', ' aside.far,d.t'].map(
-        (from) => `UPDATE aside.numbers SET n = (SELECT COUNT(*) FROM${from}) WHERE n < 0`,
-      );
-      expect(await after(sums.join(';'))).toEqual([]);
-      if (kind !== 'mariadb') await expect(after('INSERT INTO aside.far VALUES (2)')).rejects.toThrow('aside.far');
+      const stopsAt = (table: string, read: Promise<unknown>) =>
+        expect(read).rejects.toThrow(`${table} was logged as text, and a trigger`);
+      await stopsAt('d.near', after('INSERT INTO near VALUES (1)', { exclude: ['near'] }));
+      await stopsAt('aside.far', after('INSERT INTO aside.far VALUES (2)'));
+      await stopsAt('aside.far', after('INSERT INTO aside.far SELECT MAX(n) + 2 FROM d.near'));
+      await stopsAt('aside.far', after('DELETE FROM `aside`.`far`'));
+      expect(await after('DELETE FROM near', { withoutTriggers: ['near'] })).toEqual([]);
+      const usual =
+        'REPLACE INTO percona.checksums SELECT COUNT(*) FROM d.t; DELETE FROM mysql.servers; DROP DATABASE percona';
+      expect(await after(usual)).toEqual([]);
+      const apart = after('UPDATE aside.numbers SET n = 0 WHERE n = 0');
+      if (kind === 'mariadb') await stopsAt('aside.numbers', apart);
+      else expect(await apart).toEqual([]);
     });
 
     test.skipIf(gtid)('so does a table that is filled by the statement that creates it', async () => {

@@ -15,6 +15,7 @@ export interface ReadingOptions {
   /** Takes the place of meta.dat and of the position in instance.properties. */
   readonly from?: string;
   readonly skip?: readonly string[];
+  readonly withoutTriggers?: readonly string[];
 }
 
 /** More rows than the engine ever holds, so that no rows event is cut into two messages. */
@@ -22,13 +23,12 @@ const WHOLE_EVENTS = 2 ** 24;
 
 export const pipelineName = ({ name }: Destination): string => `canal-${name}`;
 
-export function canalSource(destination: Destination, { from, skip }: ReadingOptions): Source {
+export function canalSource(destination: Destination, { from, skip, withoutTriggers }: ReadingOptions): Source {
   const { name, url, filters, usesGtids, metaFile, configured } = destination;
-  const usual = checkOptions({ from, skip }, '');
+  const usual = checkOptions({ from, skip, withoutTriggers }, '');
   const settings: Settings = {
     ...usual,
     captures: (table) => usual.captures(table) && filters.passes(table),
-    excludes: (table) => !filters.passes(table),
     imitation: {
       countsGtids: usesGtids,
       statementChanges: (sql, statement, origin) => statementChanges(filters, sql, statement, origin),

@@ -21,8 +21,8 @@ export async function openFile(path: string, settings: Settings, context: Source
   const { file } = first;
   const { created } = await scanEvents(first, { gtids: new GtidTracker(null), until: { file, offset: FIRST_OFFSET } });
   const { flavour } = first.writer;
-  const { captures, excludes, skip, start } = settings;
-  const rules: Rules = { context, captures, excludes, skip, lowerCaseTableNames: 0, withoutHistory: 'numbered' };
+  const { captures, withoutTriggers, skip, start } = settings;
+  const rules: Rules = { context, captures, withoutTriggers, skip, lowerCaseTableNames: 0, withoutHistory: 'numbered' };
 
   async function findMark(): Promise<Mark | null> {
     if (start === null || start.kind === 'earliest') return null;

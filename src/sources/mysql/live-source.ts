@@ -175,7 +175,7 @@ export class LiveSource implements OpenSource {
       ...settings.imitation,
       context,
       captures: settings.captures,
-      excludes: settings.excludes,
+      withoutTriggers: settings.withoutTriggers,
       skip: settings.skip,
       lowerCaseTableNames: server.lowerCaseTableNames,
       withoutHistory: server.variables.binlog_row_metadata === 'FULL' ? 'named' : 'stop',

@@ -21,6 +21,8 @@ export interface BinlogOptions {
   readonly tables?: readonly string[];
   /** Patterns of tables to leave out. */
   readonly exclude?: readonly string[];
+  /** Patterns of uncaptured tables whose writes may be logged as statements, since no trigger or function carries them on. */
+  readonly withoutTriggers?: readonly string[];
   /** Where a target with no position starts: `now`, `earliest`, `FILE:OFFSET`, a GTID set or a time. */
   readonly from?: string | Date;
   /** The id to read under. Reads that run at once take the ids after it. Default: a random one for each read. */
@@ -41,7 +43,7 @@ export type Start =
 export interface Settings {
   readonly tables: readonly string[];
   readonly captures: TableMatcher;
-  readonly excludes: TableMatcher;
+  readonly withoutTriggers: TableMatcher;
   readonly start: Start | null;
   readonly serverId: number | null;
   readonly heartbeatMs: number;
@@ -52,6 +54,7 @@ export interface Settings {
 const RULES: Rules<BinlogOptions> = {
   tables: NAMES,
   exclude: ANY_NAMES,
+  withoutTriggers: ANY_NAMES,
   from: ANYTHING,
   serverId: wholeNumber(1, 2 ** 32 - 1024),
   heartbeatMs: wholeNumber(10, 3_600_000),
@@ -114,11 +117,10 @@ function matcher(urlDatabase: string | null, tables: readonly string[], excludes
 export function checkOptions(options: BinlogOptions, database: string | null): Settings {
   checkRules('binlog', options, RULES);
   const { tables = [], exclude = [], from, serverId = null, heartbeatMs = 5000, skip } = options;
-  const excludes = matchAny(exclude);
   return {
     tables,
-    captures: matcher(database, tables, excludes),
-    excludes,
+    captures: matcher(database, tables, matchAny(exclude)),
+    withoutTriggers: matchAny(options.withoutTriggers ?? []),
     start: from === undefined ? null : parseStart(from),
     serverId,
     heartbeatMs,

@@ -59,8 +59,8 @@ export const BEGIN = Buffer.from('BEGIN');
 export interface Query {
   readonly sql: string;
   readonly statement: Statement;
-  /** Of the tables that it opened, also in triggers and functions. MariaDB lists none, and MySQL at most 16. */
-  readonly openedDatabases: readonly string[];
+  /** Of the tables that it opened, also in triggers and functions. Null on MariaDB, and where MySQL gave up listing. */
+  readonly openedDatabases: readonly string[] | null;
 }
 
 /** Whether a plain query event holds exactly `text`. It allocates nothing, since BEGIN starts every transaction. */
@@ -127,10 +127,12 @@ export function readQuery(event: EventView, server: ServerVersion, lowerCaseTabl
   const sql = textDecoder(charset)(text, 0, text.length);
   // With binlog_alter_two_phase an ALTER is also logged when it starts and when it fails. Only its commit counts.
   const withoutEffect = read(MARIADB_GTID_FLAGS, (at) => (status[at] & MARIADB_ALTER_STARTED_OR_UNDONE) !== 0);
+  const opened = read(OPENED_DATABASES, (at) =>
+    status.toString('utf8', at + 1).split('\0', status[at] % TOO_MANY_TO_LIST),
+  );
   return {
     sql,
-    openedDatabases:
-      read(OPENED_DATABASES, (at) => status.toString('utf8', at + 1).split('\0', status[at] % TOO_MANY_TO_LIST)) ?? [],
+    openedDatabases: opened?.length ? opened : null,
     statement: withoutEffect ? { kind: 'other' } : readStatement(sql, { ...session, clientCharset: charset }),
   };
 }

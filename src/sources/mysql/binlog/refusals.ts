@@ -16,28 +16,31 @@ export function isSkipped({ skip }: Rules, transaction: Transaction): boolean {
   return skip.has(transaction.position) || skip.has(transaction.id);
 }
 
-/** MySQL 5.7 logs this way, whatever the format, that a MEMORY table lost its rows. */
 const EMPTYING = /^DELETE FROM `(?:[^`]|``)+`\.`(?:[^`]|``)+`$/;
+
+/** MySQL 5.7 logs this way, whatever the format, that a MEMORY table lost its rows. */
+function isEmptying(sql: string, table: TableName, catalog: Catalog): boolean {
+  return EMPTYING.test(sql) && (catalog.engineOf(table) ?? 'memory') === 'memory';
+}
 
 /** The captured table that a statement empties. */
 export function emptiedTable({ sql, statement }: Query, catalog: Catalog, rules: Rules): Table | undefined {
-  if (statement.kind !== 'dml' || !EMPTYING.test(sql)) return undefined;
-  const table = statement.tables?.length === 1 ? catalog.table(statement.tables[0]) : undefined;
-  return table && rules.captures(table) && catalog.childrenOf(table).length === 0 ? table : undefined;
+  const table = statement.kind === 'dml' && statement.tables?.length === 1 && catalog.table(statement.tables[0]);
+  return table && isEmptying(sql, table, catalog) && rules.captures(table) ? table : undefined;
 }
 
-/**
- * Our grants don't show triggers, so a statement is suspect if it writes beside captured tables, or opened a database
- * of theirs that it doesn't name. Excluding a table vouches for it.
- */
+/** The server allows no triggers in its own database, and pt-table-checksum makes none on its table. */
+function hasNoTriggers({ database, name }: TableName): boolean {
+  return database === 'mysql' || (database === 'percona' && name === 'checksums');
+}
+
+/** Our grants don't show triggers, so a statement is suspect unless the log says that it opened no captured database. */
 function isSuspect(written: TableName, { sql, openedDatabases }: Query, catalog: Catalog, rules: Rules): boolean {
-  if (rules.excludes(written) || EMPTYING.test(sql)) return false;
-  // Quotes and all that may stand before a name become spaces.
-  const words = catalog.fold(sql).replace(/[\s`"(,]/g, ' ');
-  const isNamed = (database: string): boolean => words.includes(` ${database}.`) || words.includes(` ${database} .`);
-  const opened = openedDatabases.map((database) => catalog.fold(database));
-  const databases = [catalog.fold(written.database), ...opened.filter((database) => !isNamed(database))];
-  return catalog.tables().some((table) => databases.includes(catalog.fold(table.database)) && rules.captures(table));
+  if (hasNoTriggers(written) || rules.withoutTriggers(written) || isEmptying(sql, written, catalog)) return false;
+  if (openedDatabases === null) return true;
+  const databases = [written.database, ...openedDatabases].map((database) => catalog.fold(database));
+  const known = [...catalog.tables(), ...catalog.unknownTables().map(({ table }) => table)];
+  return known.some((table) => databases.includes(catalog.fold(table.database)) && rules.captures(table));
 }
 
 /** Throws when a statement may have changed captured tables in a way that can't be followed. */
@@ -66,7 +69,7 @@ export function checkStatement(query: Query, transaction: Transaction, catalog: 
   throw new RowcastError(
     'fatal',
     `A statement on ${qualifiedName(suspect)} was logged as text, and a trigger or function may have carried it to a captured table.`,
-    `If none does, add exclude: ['${qualifiedName(suspect)}'] to the source's options. Otherwise: ${remedy}`,
+    `If none does, add withoutTriggers: ['${qualifiedName(suspect)}'] to the source's options (--without-triggers). Otherwise: ${remedy}`,
   );
 }
 

@@ -15,8 +15,8 @@ export interface Imitation {
 export interface Rules extends Imitation {
   readonly context: SourceContext;
   readonly captures: TableMatcher;
-  /** The tables that the user has left out by name. */
-  readonly excludes: TableMatcher;
+  /** The user vouches that a statement on one of these changes no captured table. */
+  readonly withoutTriggers: TableMatcher;
   /** Positions and GTIDs of transactions that the user has dealt with. */
   readonly skip: ReadonlySet<string>;
   readonly lowerCaseTableNames: number;

@@ -127,6 +127,10 @@ export class Catalog {
     return [...(this.children.get(this.keyOf(name))?.values() ?? [])];
   }
 
+  engineOf(name: TableName): string | undefined {
+    return this.definition(name)?.engine;
+  }
+
   /** How many columns of the server's own may follow the table's in a row event. Recent MySQL logs none. */
   hiddenColumns(name: TableName): number {
     const definition = this.definition(name);
