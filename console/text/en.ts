@@ -221,6 +221,7 @@ export const en = {
     different: 'Different',
     undecided: 'Undecided',
     behind: 'Behind the source',
+    changing: 'Changing too fast',
     copying: 'Being copied',
   },
   sourceRows: 'Source rows',

@@ -198,6 +198,7 @@ export const zh: Text = {
     different: '不一致',
     undecided: '暂无结论',
     behind: '落后于数据源',
+    changing: '变化过快',
     copying: '回填中',
   },
   sourceRows: '数据源行数',

@@ -29,6 +29,7 @@ const OUTCOME_TONES: Record<Outcome, Tone> = {
   different: 'bad',
   undecided: 'warn',
   behind: 'warn',
+  changing: 'warn',
   copying: 'busy',
 };
 

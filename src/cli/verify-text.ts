@@ -8,6 +8,7 @@ const KINDS = ['missing', 'extra', 'different'] as const;
 const NOT_EQUAL: Record<Exclude<TableReport['outcome'], 'equal'>, string> = {
   different: 'different',
   behind: 'behind the source',
+  changing: 'changing too fast',
   copying: 'still being copied',
   failed: 'could not be compared',
 };

@@ -64,6 +64,8 @@ export interface Collection {
   /** Built from the source as it is now, usually with `entriesOf`. */
   readonly expected: Entries;
   readonly held: Entries;
+  /** The entries of these rows of its first table, where no other row has a say. Hot rows are compared by it. */
+  readonly ofRows?: (rows: readonly Row[]) => readonly Row[];
   /**
    * Where `expected` is worked out from the target itself: runs `work` while the pipeline writes to neither side. It is
    * used for entries that change too fast to be compared otherwise.

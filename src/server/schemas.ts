@@ -172,7 +172,7 @@ export const verification = z
     tables: z.array(
       findings.extend({
         name: text,
-        outcome: z.enum(['equal', 'different', 'behind', 'copying', 'failed']),
+        outcome: z.enum(['equal', 'different', 'behind', 'changing', 'copying', 'failed']),
         ...{ expectedRows: count, heldRows: count, changing: count },
         notes: z.array(text),
         beforeRepair: findings.optional(),

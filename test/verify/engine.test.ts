@@ -151,6 +151,30 @@ describe('verify', () => {
     },
   );
 
+  it.each([
+    ['right, and the log shows its states', 0, true, 'equal'],
+    ['wrong, and the log shows its states', 0.5, true, 'changing'],
+    ['right, and the log tells nothing of it', 0, false, 'changing'],
+  ])('compares a row that changes between any two reads, when it is %s', async (_, error, isTold, outcome) => {
+    const { table, database, copy, check, run } = await setUp(['id'], numbered(1));
+    let n = 0;
+    const count = () => database.write(table, { id: 0, n }, { id: 0, n: ++n });
+    const held = {
+      async *scan() {
+        count();
+        const seen = n;
+        count();
+        yield [{ id: 0, n: seen + error }];
+      },
+    };
+    const running = await run(false);
+    const target = keepingItsCheckpoint(copy, table, { held, ofRows: isTold ? (rows) => rows : undefined });
+    const { verdict, tables } = await check({ target, stallMs: 60_000 });
+    await running.stop();
+    expect(tables).toMatchObject([{ outcome, changing: outcome === 'equal' ? 0 : 1 }]);
+    expect(verdict).toBe(outcome === 'equal' ? 'equal' : 'undecided');
+  });
+
   it('counts equal rows of a table without a key', async () => {
     const [one, two] = [
       { id: 1, n: 1 },

@@ -187,17 +187,17 @@ describe.skipIf(!has('mysql-8.4'))('verifying a mirror', () => {
         () => `INSERT INTO bag VALUES (${10 + random.int(4)}, NULL)`,
         () => `DELETE FROM bag WHERE n = ${10 + random.int(4)} LIMIT 1`,
       ];
+      // Without a key, the log doesn't tell how many equal rows there were at a moment.
+      const bag = { outcome: expect.stringMatching(/^(equal|changing)$/), samples: [] };
+      const noneWrong = { t: { outcome: 'equal', samples: [] }, bag };
       let isWriting = true;
       const writing = (async () => {
         while (isWriting) await writer.query(`${random.pick(statements)()}; DO SLEEP(0.001)`);
       })();
       try {
         for (let round = 0; round < 3; round++) {
-          const { tables, notes } = await shop.check({ stallMs: 60_000 });
-          expect({ tables, notes }).toMatchObject({
-            tables: times(2, () => ({ outcome: 'equal', samples: [] })),
-            notes: [],
-          });
+          const { of, notes } = await shop.check({ stallMs: 60_000 });
+          expect({ of, notes }).toMatchObject({ of: noneWrong, notes: [] });
         }
         // A SQLite file is locked while the pipeline writes to it.
         const plant = (sql: string) =>
@@ -210,12 +210,12 @@ describe.skipIf(!has('mysql-8.4'))('verifying a mirror', () => {
         await plant('DELETE FROM t WHERE id BETWEEN 1500 AND 1509');
         await plant('UPDATE t SET n = -1 WHERE id >= 1995 AND id < 2000');
         await plant('DELETE FROM bag WHERE n = 1');
-        const { verdict, of } = await shop.check({ repair: true, stallMs: 60_000 });
+        const { of } = await shop.check({ repair: true, stallMs: 60_000 });
         expect(of).toMatchObject({
           t: { beforeRepair: { missing: 10, different: 5 } },
           bag: { beforeRepair: { missing: 2 } },
         });
-        expect(verdict).toBe('equal');
+        expect(of).toMatchObject(noneWrong);
       } finally {
         isWriting = false;
         await writing;

@@ -6,14 +6,19 @@ import { Spill } from './spill.js';
 // Two engines sort keys differently, so their key ranges don't line up. An entry falls into a bucket by a hash of its
 // key instead, and a bucket's checksum is a sum, which doesn't depend on the order of reading.
 
-const BUCKETS = 2 ** 18;
+const MOST_BUCKETS = 2 ** 18;
+/** For a page on each side. Making all the buckets would take longer than reading those. */
+const FEW_BUCKETS = 2 ** 12;
 const NO_PILE = -1;
 
 export class Checksums {
   readonly counts: Record<Side, number> = { expected: 0, held: 0 };
   /** Two words for each bucket: the expected entries' fingerprints less the held ones'. */
-  private readonly sums = new Int32Array(BUCKETS * 2);
-  private readonly bytes = new Float64Array(BUCKETS);
+  private sums = new Int32Array();
+  private bytes = new Float64Array();
+  private buckets = 0;
+  /** They wait until it is known how many buckets are needed. */
+  private readonly firstPages: [Side, readonly Row[]][] = [];
   private readonly fingerprint: Fingerprint;
 
   private constructor(
@@ -27,6 +32,7 @@ export class Checksums {
   static async of(matcher: Matcher, signal: AbortSignal): Promise<Checksums> {
     const checksums = new Checksums(matcher, signal);
     await checksums.scan((side, page) => checksums.add(side, page));
+    if (checksums.buckets === 0) checksums.makeBuckets(FEW_BUCKETS);
     return checksums;
   }
 
@@ -34,13 +40,13 @@ export class Checksums {
   async *narrow(pileBytes: number): AsyncIterable<Pair[]> {
     const { pileOf, piles } = this.pileUp(pileBytes);
     if (piles === 0) return;
-    const { fingerprint, matcher } = this;
+    const { fingerprint, matcher, buckets } = this;
     const spills = { expected: new Spill(pileBytes), held: new Spill(pileBytes) };
     try {
       await this.scan((side, page) => {
         for (const entry of page) {
           fingerprint.locate(entry);
-          const pile = pileOf[fingerprint.place % BUCKETS];
+          const pile = pileOf[fingerprint.place & (buckets - 1)];
           if (pile === NO_PILE) continue;
           fingerprint.take(entry);
           spills[side].add(pile, entry, fingerprint.bytes);
@@ -60,23 +66,32 @@ export class Checksums {
   }
 
   private add(side: Side, page: readonly Row[]): void {
-    const { fingerprint, sums, bytes } = this;
+    const { fingerprint, sums, bytes, buckets } = this;
+    if (buckets === 0) {
+      if (page.length > 0 && this.firstPages.push([side, page]) > SIDES.length) this.makeBuckets(MOST_BUCKETS);
+      return;
+    }
     const sign = side === 'expected' ? 1 : -1;
     this.counts[side] += page.length;
     for (const entry of page) {
       fingerprint.take(entry);
-      const bucket = fingerprint.place % BUCKETS;
+      const bucket = fingerprint.place & (buckets - 1);
       sums[bucket * 2] += sign * fingerprint.low;
       sums[bucket * 2 + 1] += sign * fingerprint.high;
       bytes[bucket] += fingerprint.bytes;
     }
   }
 
+  private makeBuckets(count: number): void {
+    [this.buckets, this.sums, this.bytes] = [count, new Int32Array(count * 2), new Float64Array(count)];
+    for (const [side, page] of this.firstPages.splice(0)) this.add(side, page);
+  }
+
   private pileUp(pileBytes: number): { pileOf: Int32Array; piles: number } {
-    const pileOf = new Int32Array(BUCKETS).fill(NO_PILE);
+    const pileOf = new Int32Array(this.buckets).fill(NO_PILE);
     let piles = 0;
     let room = 0;
-    for (let bucket = 0; bucket < BUCKETS; bucket++) {
+    for (let bucket = 0; bucket < this.buckets; bucket++) {
       if (this.sums[bucket * 2] === 0 && this.sums[bucket * 2 + 1] === 0) continue;
       if (room <= 0) [piles, room] = [piles + 1, pileBytes];
       room -= this.bytes[bucket];

@@ -68,6 +68,7 @@ export class Comparison {
       this.record(wrong, state);
       if (!isFaulty) await mender?.mend(wrong, state);
     }
+    if (report.outcome === 'equal' && report.changing > 0) report.outcome = 'changing';
     if (isFaulty && mender) this.isRebuilt = await mender.rebuild(mark.state);
   }
 

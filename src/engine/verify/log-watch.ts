@@ -19,6 +19,8 @@ export class LogWatch {
   /** Why the log can't be read any further. */
   failure: string | null = null;
   readonly bell = new Bell();
+  /** Hears of all changes as they are read. */
+  listener: ((changes: readonly Change[]) => void) | null = null;
   private readonly last: Record<Happening, Map<string, Origin>> = {
     change: new Map(),
     relative: new Map(),
@@ -56,6 +58,7 @@ export class LogWatch {
         }
         previous = change;
       }
+      this.listener?.(changes);
       this.version = version ?? this.version;
       this.bell.ring();
     }

@@ -1,13 +1,15 @@
-import { type Found, type Matcher, type Pair, sameIn } from './pairs.js';
+import { type Found, type Matcher, type Pair, sameIn, type Tally } from './pairs.js';
 import type { Mark, Standing } from './standing.js';
+import { Trail } from './trail.js';
 
 // Each round waits until the target has passed the source's head, reads the target, and reads the source again. If the
 // tables weren't written meanwhile, that settles it. Otherwise a value may have gone and come back between two reads of
-// the source, so a difference counts only once it has outlasted several rounds in which no other one went away.
+// the source, so a difference counts only once it has outlasted several rounds in which no other one went away. An
+// entry that is rewritten all the time is right if the log shows the source to have had the target's value meanwhile.
 
 const CALM_ROUNDS = { onceWrong: 2, usual: 4, amidChanges: 10 };
 /** An entry that differs in another way this many times is changing too fast to be compared. */
-const MOST_RESTARTS = 3;
+const MOST_RESTARTS = 8;
 /** Stands for an entry's presence, or its count, among its fields. */
 const PRESENCE = null;
 
@@ -56,9 +58,17 @@ export async function recheck(
   const changing: Pair[] = [];
   for (let calm = 0; suspects.length > 0 && calm < needed; ) {
     await standing.pause();
-    const { head, state } = await standing.catchUp(tables);
+    // Most differences go away by themselves, and the first round spares those the cost of a trail.
+    const trail = Trail.of(
+      matcher,
+      suspects.filter(({ wrong, restarts }) => wrong !== null || restarts > 0),
+    );
+    const look = async (): Promise<Mark & { held: Tally }> => {
+      const mark = await standing.catchUp(tables);
+      return { ...mark, held: mark.state === 'current' ? await matcher.find('held', suspects) : new Map() };
+    };
+    const { head, state, held } = await (trail ? standing.listening((changes) => trail.note(changes), look) : look());
     if (state !== 'current') return { pairs: suspects, changing, state };
-    const held = await matcher.find('held', suspects);
     const expected = await matcher.find('expected', suspects);
     if (await standing.isQuiet(tables, head)) return { pairs: matcher.unequalPairs(expected, held), changing, state };
 
@@ -66,7 +76,8 @@ export async function recheck(
     let isCalm = true;
     for (const before of suspects) {
       const now = { ...before, expected: expected.get(before.identity), held: held.get(before.identity) };
-      const isRight = matcher.agree(before.expected, now.held) || matcher.agree(now.expected, now.held);
+      const isRight =
+        matcher.agree(before.expected, now.held) || matcher.agree(now.expected, now.held) || trail?.has(now, head);
       const wrong = isRight ? [] : lastingAspects(before.wrong ?? everything, before, now);
       if (wrong.length > 0) left.push({ ...now, wrong });
       else isCalm = false;

@@ -29,10 +29,11 @@ export interface TableReport extends Findings {
   readonly name: string;
   /**
    * - `behind`: it differs, and has changes yet to get, which may be all that is wrong.
+   * - `changing`: some entries changed too fast to be compared, and the others are equal.
    * - `copying`: it was not compared, because its copy isn't finished.
    * - `failed`: it could not be compared. `notes` says why.
    */
-  outcome: 'equal' | 'different' | 'behind' | 'copying' | 'failed';
+  outcome: 'equal' | 'different' | 'behind' | 'changing' | 'copying' | 'failed';
   /** Entries that the source gives, and that the target holds. Under writes they are counted at different moments. */
   expectedRows: number;
   heldRows: number;
@@ -44,7 +45,7 @@ export interface TableReport extends Findings {
 }
 
 export interface VerifyReport {
-  /** `undecided`: nothing is proven wrong, but some table is behind, being copied or could not be compared. */
+  /** `undecided`: nothing is proven wrong, but not every table is proven equal. */
   readonly verdict: 'equal' | 'different' | 'undecided';
   readonly tables: readonly TableReport[];
   readonly notes: readonly string[];

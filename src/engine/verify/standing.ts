@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Version } from '../../core/change.js';
+import { isDeepStrictEqual } from 'node:util';
+import type { Change, Version } from '../../core/change.js';
 import type { Logger } from '../../core/logger.js';
 import type { OpenSource, Snapshots } from '../../core/source.js';
 import type { Table } from '../../core/table.js';
@@ -35,7 +36,7 @@ export interface StandingOptions {
 
 /** Follows a target's position and the source's log, to tell a wrong row from one that is on its way. */
 export class Standing {
-  private saved: { readonly text: string; readonly checkpoint: Checkpoint; readonly ledger: Ledger } | null = null;
+  private saved: { readonly text: string; readonly checkpoint: Checkpoint } | null = null;
   private watch: LogWatch | null = null;
   /** It is behind and has stood still. It isn't waited for again until it moves. */
   private isStopped = false;
@@ -107,17 +108,25 @@ export class Standing {
 
   /** Whether this happened to the tables from a version until now. Null when the log doesn't tell. */
   async happened(happening: Happening, tables: readonly Table[], since: Version): Promise<boolean | null> {
-    const { watch, options } = this;
-    const head = await options.source.snapshots.visibleHead();
-    if (head === since) return false;
-    for (const deadlineMs = Date.now() + options.waitMs; watch !== null; await watch.bell.waitAtMost(POLL_MS)) {
-      options.signal.throwIfAborted();
-      if (watch.saw(happening, tables, since)) return true;
-      if (watch.version >= head) return false;
-      if (Date.now() > deadlineMs) this.missed = head;
-      if (watch.failure !== null || watch.version < this.missed) break;
+    const head = await this.options.source.snapshots.visibleHead();
+    return head === since ? false : this.watchUntil(head, (watch) => watch.saw(happening, tables, since));
+  }
+
+  /** Runs `work`, and has `listener` hear of all changes from its start until its end, as far as the log can be read. */
+  async listening<Result>(
+    listener: (changes: readonly Change[]) => void,
+    work: () => Promise<Result>,
+  ): Promise<Result> {
+    const { watch } = this;
+    if (watch === null) return work();
+    watch.listener = listener;
+    try {
+      const result = await work();
+      await this.watchUntil(await this.options.source.snapshots.visibleHead(), () => false);
+      return result;
+    } finally {
+      watch.listener = null;
     }
-    return null;
   }
 
   /** Whether the changes that the target has yet to get leave these tables right, if they meet newer rows. */
@@ -133,19 +142,35 @@ export class Standing {
     return this.saved?.checkpoint.version ?? '';
   }
 
+  /** True as soon as `isSeen` is, false when the log has been read up to `head`, and null when it can't be. */
+  private async watchUntil(head: Version, isSeen: (watch: LogWatch) => boolean): Promise<boolean | null> {
+    const { watch, options } = this;
+    for (const deadlineMs = Date.now() + options.waitMs; watch !== null; await watch.bell.waitAtMost(POLL_MS)) {
+      options.signal.throwIfAborted();
+      if (isSeen(watch)) return true;
+      if (watch.version >= head) return false;
+      if (Date.now() > deadlineMs) this.missed = head;
+      if (watch.failure !== null || watch.version < this.missed) break;
+    }
+    return null;
+  }
+
   /** True when the checkpoint has moved. */
   private async load(): Promise<boolean> {
     const { loadCheckpoint, source, tables, backfill } = this.options;
     const text = (await loadCheckpoint?.()) ?? null;
     if (text === null || text === this.saved?.text) return false;
     const checkpoint = readCheckpoint(text);
-    const ledger = new Ledger(tables, checkpoint.copies, { backfill, holdsState: true });
-    this.saved = { text, checkpoint, ledger };
-    this.isStopped = false;
-    for (const id of tables.map(idOf)) {
-      if (!ledger.owes(id)) this.owedSinceMs.delete(id);
-      else if (!this.owedSinceMs.has(id)) this.owedSinceMs.set(id, Date.now());
+    // This is asked for each table, so it must not go through all tables every time.
+    if (!isDeepStrictEqual(checkpoint.copies, this.saved?.checkpoint.copies)) {
+      const ledger = new Ledger(tables, checkpoint.copies, { backfill, holdsState: true });
+      for (const id of tables.map(idOf)) {
+        if (!ledger.owes(id)) this.owedSinceMs.delete(id);
+        else if (!this.owedSinceMs.has(id)) this.owedSinceMs.set(id, Date.now());
+      }
     }
+    this.saved = { text, checkpoint };
+    this.isStopped = false;
     if (this.watch === null) {
       // After a failover, this puts the source's versions above the checkpoint's. If it fails, so will the watch.
       await source.tablesAt(checkpoint.position).catch(() => {});

@@ -76,9 +76,9 @@ async function collectionOf(
       return [{ ...entry, value: Array.isArray(value) ? hashText(value) : sortedJson(value) }];
     });
   };
-  const rows = entriesOf(context.snapshots, narrow, (page) =>
-    page.flatMap((row) => expectedOf(layout, options, { id: idOfRow(table, row), row })),
-  );
+  const ofRows = (page: readonly Row[]): Row[] =>
+    page.flatMap((row) => expectedOf(layout, options, { id: idOfRow(table, row), row }));
+  const rows = entriesOf(context.snapshots, narrow, ofRows);
   const isPlaced = placement === placementOf(options, layout, true);
 
   return {
@@ -87,6 +87,7 @@ async function collectionOf(
     key: ['id'],
     fields: ['id', 'key', 'value'],
     mayLack: options.as === 'invalidate' || options.ttlSeconds !== undefined || options.backfill === false,
+    ofRows,
     expected: {
       scan: rows.scan,
       async lookup(asked: readonly Row[]): Promise<Row[]> {

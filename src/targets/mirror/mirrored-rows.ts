@@ -10,7 +10,7 @@ import { TableRows } from './table-rows.js';
 
 const MOST_COPIES_AT_ONCE = 1000;
 
-export type Rows = Pick<Collection, 'key' | 'fields' | 'concealed' | 'expected' | 'held' | 'mend'>;
+export type Rows = Pick<Collection, 'key' | 'fields' | 'concealed' | 'expected' | 'held' | 'ofRows' | 'mend'>;
 
 export const NO_ENTRIES: Entries = { async *scan(): AsyncIterable<Row[]> {}, lookup: async () => [] };
 
@@ -73,11 +73,13 @@ export function mirroredRows(store: TableStore, snapshots: Snapshots, layout: La
   const held = heldRows(store, layout);
   const rows = new TableRows(store, layout);
   const isKeyed = table.key.length > 0;
+  const ofRows = expectation(store, layout);
   return {
     key: table.key,
     fields: columns.map(({ field }) => field),
     concealed: columns.filter(({ mask }) => mask).map(({ field }) => field),
-    expected: entriesOf(snapshots, table, expectation(store, layout), (entries) => entries),
+    ofRows,
+    expected: entriesOf(snapshots, table, ofRows, (entries) => entries),
     held: {
       async *scan(): AsyncIterable<Row[]> {
         for await (const page of held.scan()) yield layout.inSourceTypes(page);

@@ -136,17 +136,14 @@ export class RollupContents implements Contents {
       )
         .filter(isCounted)
         .map((held) => entryOf(keys?.rowOf(held.key) ?? {}, held));
+    const ofRows = (rows: readonly Row[]): Row[] => rows.flatMap(expected);
     return {
       name: `${qualifiedName(table)} in ${definition.table}`,
       tables: [table],
       key: table.key,
       fields: [...table.key, ...compared.map((name) => ADDS + name)],
-      expected: entriesOf(
-        context.snapshots,
-        table,
-        (rows) => rows.flatMap(expected),
-        (entries) => entries,
-      ),
+      ofRows,
+      expected: entriesOf(context.snapshots, table, ofRows, (entries) => entries),
       held: keys ? { scan, lookup } : { scan },
       mend: (differences) => (keys ? this.countAgain(reader, differences) : this.mendCopies(table, differences)),
     };
