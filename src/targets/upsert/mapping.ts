@@ -82,6 +82,8 @@ export class Mapping {
   readonly rowOf: (row: Row) => Row;
   readonly keyOf: (row: Row) => Row;
   readonly key: readonly string[];
+  /** The incoming columns that fill the key. */
+  readonly keyFrom: readonly string[];
   /** Null when no two incoming keys give the same one here. */
   readonly ownKey: OwnKey | null;
   /** Equal for all that write to one table. */
@@ -107,12 +109,12 @@ export class Mapping {
     const staysApart = (incoming: Column): boolean =>
       this.held.slots.some(({ column }, at) => {
         const isKey = pairs[at][1] === incoming.name && this.key.includes(column.name);
-        return (
-          isKey && familyOf(column) === familyOf(incoming) && column.type !== 'char' && familyOf(column) !== 'address'
-        );
+        const isLoose = (column.type === 'char' && incoming.type !== 'char') || familyOf(column) === 'address';
+        return isKey && (familyOf(incoming) === 'integer' || (familyOf(column) === familyOf(incoming) && !isLoose));
       });
     const incomingKey = table.columns.filter(({ name }) => table.key.includes(name));
     const from = this.key.map((name) => (pairs.find(([own]) => own === name) as Pair)[1]);
+    this.keyFrom = from;
     const of = (row: Row): Row => refuseNullKey(this.key, this.keyOf(row));
     this.ownKey = incomingKey.length > 0 && incomingKey.every(staysApart) ? null : { columns: this.key, from, of };
   }

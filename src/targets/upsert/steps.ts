@@ -1,4 +1,4 @@
-import type { RowChange, Update } from '../../core/change.js';
+import type { Delete, Insert, RowChange, Update } from '../../core/change.js';
 import { changesKey, type Identity } from '../../core/identity.js';
 import type { Row } from '../../core/values.js';
 import { Misfit, refuseNullKey } from './fit.js';
@@ -15,7 +15,13 @@ export interface Step {
   readonly from: Row | null;
 }
 
-const step = (kind: Step['kind'], change: RowChange, mapping: Mapping, row: Row, from: Row | null = null): Step => ({
+export const step = (
+  kind: Step['kind'],
+  change: RowChange,
+  mapping: Mapping,
+  row: Row,
+  from: Row | null = null,
+): Step => ({
   kind,
   change,
   mapping,
@@ -40,29 +46,40 @@ function writtenAs(map: (row: Row) => Row, row: Row): Row | null {
 const isKey = (mapping: Mapping, row: Row | null): row is Row =>
   row !== null && mapping.key.every((name) => row[name] !== null && row[name] !== undefined);
 
+/** The key that a row gives in the target. Null when it gives none that could have been written. */
+export function keyIn(mapping: Mapping, row: Row): Row | null {
+  const key = writtenAs(mapping.keyOf, row);
+  return isKey(mapping, key) ? key : null;
+}
+
 function addMove(steps: Step[], change: Update, mapping: Mapping, isJob: boolean): void {
-  const [from, to] = [writtenAs(mapping.keyOf, change.before), writtenAs(mapping.keyOf, change.after)];
-  if (!isKey(mapping, from) || !isKey(mapping, to) || mapping.identityOf(from) === mapping.identityOf(to)) return;
+  const [from, to] = [keyIn(mapping, change.before), keyIn(mapping, change.after)];
+  if (from === null || to === null || mapping.identityOf(from) === mapping.identityOf(to)) return;
   // A job's changes come in no order, so another row may have the old key by now. Its values will tell.
   const isCertain: boolean = !isJob || changesKey(change);
   const whole = isCertain ? null : writtenAs(mapping.rowOf, change.before);
   steps.push(step('move', change, mapping, to, whole ?? from));
 }
 
-/** Adds the steps of a change. Throws a `Misfit` when the target can't take it. False when the row must be read again. */
-export function addSteps(steps: Step[], change: RowChange, mapping: Mapping, isJob: boolean): boolean {
-  if (change.op === 'delete') {
-    const key = mapping.deletes ? writtenAs(mapping.keyOf, change.before) : null;
-    const absent = key && mapping.key.find((name) => key[name] === undefined);
-    if (absent) throw new Misfit({ name: absent }, 'is not in the delete, which has only some columns');
-    if (isKey(mapping, key)) steps.push(step('delete', change, mapping, key));
-    return true;
-  }
-  if (change.op === 'update') addMove(steps, change, mapping, isJob);
+export function addDelete(steps: Step[], change: Delete, mapping: Mapping): void {
+  const key = mapping.deletes ? writtenAs(mapping.keyOf, change.before) : null;
+  const absent = key && mapping.key.find((name) => key[name] === undefined);
+  if (absent) throw new Misfit({ name: absent }, 'is not in the delete, which has only some columns');
+  if (isKey(mapping, key)) steps.push(step('delete', change, mapping, key));
+}
+
+export function addPut(steps: Step[], change: Insert | Update, mapping: Mapping): boolean {
   const isWhole = change.origin.images === 'full';
   const row = refuseNullKey(mapping.key, mapping.rowOf(isWhole ? change.after : bare(change.after)));
   if (isWhole || !Object.values(row).includes(undefined as never)) steps.push(step('put', change, mapping, row));
   else if (change.origin.images === 'lossy' || !isKey(mapping, row)) return false;
   else steps.push(step('patch', change, mapping, row));
   return true;
+}
+
+/** Adds the steps of a change. Throws a `Misfit` when the target can't take it. False when the row must be read again. */
+export function addSteps(steps: Step[], change: RowChange, mapping: Mapping, isJob: boolean): boolean {
+  if (change.op === 'delete') addDelete(steps, change, mapping);
+  if (change.op === 'update') addMove(steps, change, mapping, isJob);
+  return change.op === 'delete' || addPut(steps, change, mapping);
 }

@@ -39,6 +39,7 @@ export function upsert(url: string, options: UpsertOptions = {}): StateTarget {
     entry: { deletes: alone.deletes, ...entry },
   }));
   const entryOf = (table: TableName): UpsertTable | undefined => entries.find(({ matches }) => matches(table))?.entry;
+  const revision = fingerprintOf([redactUrl(url), tables, alone]);
   return {
     kind: 'state',
     description: `upsert into ${redactUrl(url)}`,
@@ -47,7 +48,7 @@ export function upsert(url: string, options: UpsertOptions = {}): StateTarget {
     borrows: true,
     // Another user or other settings lead to the same tables.
     place: fingerprintOf([url.replace(/(?<=\/\/)[^/]*@|\?.*$/gs, ''), entries.map(({ entry }) => entry.table)]),
-    revision: fingerprintOf([redactUrl(url), tables, alone]),
+    revision,
     takes: columnPairs(alone)?.map(([, incoming]) => incoming),
     chosenColumns: entries.flatMap(({ pattern, entry }) =>
       chosenColumns([pattern], { fields: columnPairs(entry)?.map(([, incoming]) => incoming) }),
@@ -59,7 +60,7 @@ export function upsert(url: string, options: UpsertOptions = {}): StateTarget {
       const { UpsertWriter, checkIncoming } = await import('./writer.js');
       checkIncoming(options, context.tables ?? []);
       if (context.lease) await refusePooler(url);
-      return new UpsertWriter(await (await load()).open(url, context), entryOf, context);
+      return new UpsertWriter(await (await load()).open(url, context), { entryOf, revision, backfill }, context);
     },
   };
 }

@@ -1,18 +1,28 @@
 import { type Change, isRowChange, type RowChange } from '../../core/change.js';
 import { isRowcastError, messageOf, RowcastError } from '../../core/errors.js';
 import { identityOf } from '../../core/identity.js';
+import { type RecordWrite, readJson, recordName } from '../../core/records.js';
 import { qualifiedName, type Table, type TableName, tableId } from '../../core/table.js';
 import type { OwnKey, Rejection, StateWriter, TargetContext, Write } from '../../core/target.js';
 import type { Row } from '../../core/values.js';
 import { tableProblems } from '../shared/column-choice.js';
 import { applySteps } from './apply.js';
+import { Claims } from './claims.js';
 import type { Destination } from './destination.js';
 import { Misfit } from './fit.js';
-import { Mapping } from './mapping.js';
+import type { Mapping } from './mapping.js';
+import { Mappings } from './mappings.js';
 import type { UpsertOptions, UpsertTable } from './options.js';
 import { addSteps, type Step } from './steps.js';
 
+const STATE_VERSION = 1;
 const INCOMPLETE = 'The source gave only some columns of this row, and has no way to read the others.';
+
+export interface UpsertSetting {
+  entryOf(table: TableName): UpsertTable | undefined;
+  readonly revision: string;
+  readonly backfill: boolean;
+}
 
 /** What a write leaves undone. */
 interface Leftovers {
@@ -51,10 +61,12 @@ function middleOf(steps: readonly Step[]): number {
 function outcomesOf(changes: readonly Change[]): { last: Set<Change>; standing: Set<Change> } {
   const byRow = new Map<string, RowChange[]>();
   for (const change of changes.filter(isRowChange)) {
-    const id = `${tableId(change.table)}${identityOf(change.table, change.after ?? change.before)}`;
-    const earlier = change.op === 'update' && change.origin.images !== 'full' ? byRow.get(id) : undefined;
-    if (earlier) earlier.push(change);
-    else byRow.set(id, [change]);
+    const idOf = (row: Row): string => `${tableId(change.table)}${identityOf(change.table, row)}`;
+    const was = idOf(change.before ?? change.after);
+    const story = (change.op === 'update' && change.origin.images !== 'full' && byRow.get(was)) || [];
+    story.push(change);
+    byRow.delete(was);
+    byRow.set(idOf(change.after ?? change.before), story);
   }
   const lists = [...byRow.values()];
   return { last: new Set(lists.map((list) => list[list.length - 1])), standing: new Set(lists.flat()) };
@@ -62,42 +74,74 @@ function outcomesOf(changes: readonly Change[]): { last: Set<Change>; standing: 
 
 /** Keeps nothing of its own in the target, so the engine holds the checkpoint, and writing a change twice is harmless. */
 export class UpsertWriter implements StateWriter {
-  private readonly mappings = new WeakMap<Table, Mapping>();
+  private readonly mappings: Mappings;
+  /** The definition that is stored once the copies that it calls for are in the checkpoint. */
+  private newDefinition: RecordWrite | null = null;
+  private writes = 0;
 
   constructor(
     private readonly destination: Destination,
-    private readonly entryOf: (table: TableName) => UpsertTable | undefined,
+    private readonly setting: UpsertSetting,
     private readonly context: TargetContext,
-  ) {}
+  ) {
+    this.mappings = new Mappings(destination, setting.entryOf);
+  }
 
-  async prepare(tables: readonly Table[]): Promise<[]> {
-    for (const table of tables) if (this.entryOf(table)) await this.map(table);
-    return [];
+  /** In a stream, all rows are copied again when they are to be written in another way. A job sees to that itself. */
+  async prepare(tables: readonly Table[]): Promise<{ table: Table }[]> {
+    const wanted = tables.filter((table) => this.setting.entryOf(table));
+    for (const table of wanted) await this.mappings.of(table);
+    const { run, records, pipeline, target } = this.context;
+    if (run || !records) return [];
+    const address = { pipeline, kind: 'upsert', name: recordName(target) };
+    const value = JSON.stringify({
+      version: STATE_VERSION,
+      revision: this.setting.revision,
+      shared: this.mappings.sharedPlaces,
+    });
+    const stored = await records.get(address).then((bytes) => bytes && readJson<{ version: number }>(bytes));
+    if (stored === null) await records.write([{ ...address, value }]);
+    else if (stored.version !== STATE_VERSION) {
+      throw new RowcastError('fatal', 'The state of an upsert was written by a newer Rowcast.', 'Upgrade this one.');
+    } else if (JSON.stringify(stored) !== value) this.newDefinition = { ...address, value };
+    return this.newDefinition ? wanted.map((table) => ({ table })) : [];
   }
 
   async write({ changes, seal }: Write): Promise<void> {
+    const { mappings, context } = this;
+    if (++this.writes === 2 && this.newDefinition) await context.records?.write([this.newDefinition]);
+    const claims = await this.claimsOf(changes);
     const rejected: Rejection[] = [];
+    const stale: Table[] = [];
     const left: Leftovers = { refused: new Map(), incomplete: [] };
     const steps: Step[] = [];
-    for (const change of changes) {
-      if (!isRowChange(change)) {
-        this.passOver(change);
-        continue;
-      }
-      const mapping = this.mappings.get(change.table) ?? (await this.map(change.table));
+    const add = (change: RowChange): void => {
       try {
-        if (!addSteps(steps, change, mapping, this.context.run !== undefined)) left.incomplete.push(change);
+        const isWhole = claims?.has(change)
+          ? claims.addSteps(steps, change)
+          : addSteps(steps, change, mappings.known(change.table) as Mapping, context.run !== undefined);
+        if (!isWhole) left.incomplete.push(change);
       } catch (error) {
         if (!(error instanceof Misfit)) throw error;
         rejected.push({ change, error: error.message });
       }
+    };
+    for (const change of changes) {
+      if (!isRowChange(change)) stale.push(...this.passOver(change, claims));
+      else for (let next: RowChange | undefined = change; next; next = claims?.takeFreed()) add(next);
     }
     await this.commit(steps, left);
-    const canRead = this.context.snapshots !== null;
+    await claims?.save();
+    rejected.push(...(claims?.refused ?? []));
+    const canRead = context.snapshots !== null;
     if (!canRead) for (const change of left.incomplete) rejected.push({ change, error: INCOMPLETE });
-    const reread = canRead ? left.incomplete.map(({ table, after }) => ({ table, key: after as Row })) : [];
+    const incomplete = left.incomplete.map(({ table, after }) => ({ table, key: after as Row }));
     const isClean = rejected.length + left.refused.size === 0;
-    await seal({ reread, rejected: isClean ? [] : await this.settle(changes, rejected, left) });
+    await seal({
+      ...(canRead && { reread: [...incomplete, ...(claims?.heirs ?? [])] }),
+      ...(canRead && this.setting.backfill && claims && { stale }),
+      rejected: isClean ? [] : await this.settle(changes, rejected, left),
+    });
   }
 
   /** The rows aren't ours to sweep. */
@@ -106,25 +150,50 @@ export class UpsertWriter implements StateWriter {
   }
 
   ownKey(table: Table): OwnKey | null {
-    return this.mappings.get(table)?.ownKey ?? null;
+    return this.mappings.known(table)?.ownKey ?? null;
   }
 
   async close(): Promise<void> {
     await this.destination.close();
   }
 
-  private async map(table: Table): Promise<Mapping> {
-    const entry = this.entryOf(table) as UpsertTable;
-    const mapping = new Mapping(table, await this.destination.describe(entry.table ?? table.name), entry);
-    this.mappings.set(table, mapping);
-    return mapping;
+  /**
+   * Maps the changes' tables, and reads the claims of those whose rows may collide. Null in a job, which finds such rows
+   * itself, and in a group without an origin, where nothing would tell which claims other processes have outdated.
+   */
+  private async claimsOf(changes: readonly Change[]): Promise<Claims | null> {
+    const { mappings, context } = this;
+    const { run, records, grouped, snapshots } = context;
+    const claims = records && !run && (snapshots || !grouped) ? new Claims({ ...context, records }, mappings) : null;
+    const claiming: [RowChange, Mapping][] = [];
+    let [table, mapping]: [Table?, Mapping?] = [];
+    for (const change of changes) {
+      if (!isRowChange(change)) continue;
+      if (change.table !== table) {
+        table = change.table;
+        mapping = mappings.known(table) ?? (await mappings.of(table));
+        if (claims === null || table.key.length === 0 || !mappings.mayCollide(table, mapping)) mapping = undefined;
+      }
+      if (mapping) claiming.push([change, mapping]);
+    }
+    if (claiming.length > 0) await claims?.load(claiming);
+    return claims;
   }
 
-  private passOver({ op, table, origin }: Change): void {
-    if (op !== 'truncate' || origin.snapshot) return;
-    this.context.logger.warn(
-      `${qualifiedName(table)} was truncated. An upsert never empties a table, so its rows stay.`,
-    );
+  /** Gives the tables whose rows must be met again for their claims to be known. */
+  private passOver(change: Exclude<Change, RowChange>, claims: Claims | null): Table[] {
+    const { op, table, origin } = change;
+    if (op === 'ddl') {
+      if (change.next === null) claims?.forget(table);
+      return this.mappings.follow(change);
+    }
+    if (op === 'truncate' || change.reason === 'rows') claims?.forget(table);
+    if (op === 'truncate' && !origin.snapshot) {
+      this.context.logger.warn(
+        `${qualifiedName(table)} was truncated. An upsert never empties a table, so its rows stay.`,
+      );
+    }
+    return [];
   }
 
   /** One transaction. After a refusal it is halved, which finds the rows to blame and falls back to the source's order. */

@@ -1,0 +1,94 @@
+import { beforeAll, describe, expect, test } from 'vitest';
+import { binlog } from '../../src/sources/mysql/source.js';
+import { type UpsertOptions, upsert } from '../../src/targets/upsert/upsert.js';
+import { has } from '../support/installs.js';
+import { range } from '../support/lists.js';
+import { MysqlServer } from '../support/mysql-server.js';
+import { Random } from '../support/random.js';
+import { pipelineOf } from '../support/running.js';
+
+const BY_EMAIL = { table: 'contacts', key: ['email'], columns: ['email', 'name'] };
+
+describe.skipIf(!has('mysql-8.4'))('in a stream, rows that give one key of the target', () => {
+  let server: MysqlServer;
+  beforeAll(async () => {
+    server = await MysqlServer.start('mysql-8.4');
+    return () => server.stop();
+  });
+
+  const lines = async (sql: string) => (await server.query(sql)).map((row) => Object.values(row).join(' ').trim());
+
+  /** Gives the function that runs SQL and catches up, and resolves with the target's rows and dead letters. */
+  async function setUp(options: UpsertOptions, emailType = 'VARCHAR(9)') {
+    await server.query(`DROP DATABASE IF EXISTS app; DROP DATABASE IF EXISTS crm; CREATE DATABASE app; CREATE DATABASE crm;
+      USE app; SET binlog_row_image = FULL; CREATE TABLE users (id INT PRIMARY KEY, email VARCHAR(9), name VARCHAR(9));
+      CREATE TABLE crm.contacts (email ${emailType} PRIMARY KEY, name VARCHAR(9), note VARCHAR(9))`);
+    const { run } = await pipelineOf(binlog(server.url('app')));
+    return async (sql: string, now = options) => {
+      await server.query(sql);
+      const { deadLetters } = await run(upsert(server.rootUrl('crm'), now));
+      return [await lines('SELECT * FROM crm.contacts ORDER BY 1'), deadLetters];
+    };
+  }
+
+  test("the later one waits as a dead letter, and neither's delete takes the row from the other", async () => {
+    const after = await setUp(BY_EMAIL);
+    expect(await after("INSERT INTO users VALUES (1, 'x', 'a'), (2, 'x', 'b'), (3, 'x', 'c')")).toEqual([['x a'], 2]);
+    expect(await after("UPDATE crm.contacts SET note = 'own'; DELETE FROM users WHERE id = 3")).toEqual([
+      ['x a own'],
+      1,
+    ]);
+    expect(await after('DELETE FROM users WHERE id = 1')).toEqual([['x b own'], 0]);
+    expect(await after("INSERT INTO users VALUES (4, 'y', 'd')")).toEqual([['x b own', 'y d'], 0]);
+    expect(await after("UPDATE users SET email = IF(email = 'x', 'y', 'x')")).toEqual([['x d own', 'y b'], 0]);
+    expect(await after("TRUNCATE users; INSERT INTO users VALUES (2, 'x', 'e')")).toEqual([['x e own', 'y b'], 0]);
+  });
+
+  test('also when only the target takes them for one', async () => {
+    const after = await setUp(BY_EMAIL, 'INT');
+    expect(await after("INSERT INTO users VALUES (1, '7', 'a'), (2, '007', 'b')")).toEqual([['7 a'], 1]);
+    expect(await after('DELETE FROM users WHERE id = 1')).toEqual([['7 b'], 0]);
+  });
+
+  test('also when they are in two tables, of which one came later', async () => {
+    const after = await setUp({ tables: { 'users*': { table: 'contacts', columns: { email: 'id', name: 'name' } } } });
+    await after("INSERT INTO users VALUES (1, '', 'a')");
+    await after('CREATE TABLE users_2 LIKE users');
+    expect(await after("INSERT INTO users_2 VALUES (1, '', 'b')")).toEqual([['1 a'], 1]);
+    expect(await after('DELETE FROM users')).toEqual([['1 b'], 0]);
+  });
+
+  test('all rows are written again when the options change', async () => {
+    const after = await setUp({ ...BY_EMAIL, columns: ['email'] });
+    expect(await after("INSERT INTO users VALUES (1, 'x', 'a')")).toEqual([['x'], 0]);
+    expect(await after('DO 0', BY_EMAIL)).toEqual([['x a'], 0]);
+  });
+
+  test.each(['FULL', 'MINIMAL'])('each key has one of its rows after random changes with %s images', async (image) => {
+    const random = new Random(5);
+    const after = await setUp(BY_EMAIL);
+    await after(`SET binlog_row_image = ${image}`);
+    const [id, email] = [() => random.int(6), () => `'e${random.int(6)}'`];
+    const statements = [
+      () => `INSERT IGNORE INTO users VALUES (${id()}, ${email()}, ${random.int(1000)})`,
+      () => `REPLACE INTO users VALUES (${id()}, ${email()}, ${random.int(1000)})`,
+      () => `UPDATE users SET email = ${email()} WHERE id = ${id()}`,
+      () => `UPDATE users SET name = ${random.int(1000)} WHERE id = ${id()}`,
+      () => `UPDATE IGNORE users SET id = ${id()} WHERE id = ${id()}`,
+      () =>
+        `SET @id = ${id()}; UPDATE users SET email = NULL WHERE id = @id; UPDATE users SET email = ${email()} WHERE id = @id`,
+      () => `DELETE FROM users WHERE id = ${id()}`,
+    ];
+    const dropTwins = 'DELETE a FROM users a JOIN users b ON a.email = b.email AND a.id < b.id';
+    for (const round of range(9)) {
+      const sql = range(1 + random.int(12)).map(() => random.pick(statements)());
+      if (round % 3 === 2) sql.push(dropTwins);
+      const [held, deadLetters] = (await after(sql.join(';'))) as [string[], number];
+      const rows = await lines('SELECT email, name FROM users ORDER BY 1');
+      const keys = await lines('SELECT DISTINCT email FROM users');
+      const missing = keys.filter((key) => !held.some((line) => line.startsWith(key) && rows.includes(line)));
+      expect([missing, deadLetters], `${sql}`).toEqual([[], rows.length - keys.length]);
+      if (deadLetters === 0) expect(held, `${sql}`).toEqual(rows);
+    }
+  });
+});
