@@ -1,3 +1,4 @@
+import { createRequire } from 'node:module';
 import { pathToFileURL } from 'node:url';
 import { describeError, isRowcastError, RowcastError } from '../core/errors.js';
 
@@ -12,7 +13,13 @@ export function isUserModule(file: string): boolean {
 let typeScriptSupport: Promise<void> | undefined;
 
 // For the whole process, so that a module that both a config and a handler import is loaded once.
-async function supportTypeScript(): Promise<void> {
+async function supportTypeScript(path: string): Promise<void> {
+  try {
+    // For a file that it compiles to CommonJS, tsx would compile a second copy of Rowcast, unless Node has it already.
+    createRequire(path)('rowcast');
+  } catch {
+    // The file may not use Rowcast. If it does, its own import tells the cause.
+  }
   (await import('tsx/cjs/api')).register();
   (await import('tsx/esm/api')).register();
 }
@@ -20,7 +27,7 @@ async function supportTypeScript(): Promise<void> {
 /** The exports of a user's TypeScript or JavaScript file. */
 export async function importUserModule(path: string): Promise<Record<string, unknown>> {
   if (/\.[cm]?ts$/.test(path)) {
-    typeScriptSupport ??= supportTypeScript();
+    typeScriptSupport ??= supportTypeScript(path);
     await typeScriptSupport;
   }
   try {

@@ -171,10 +171,22 @@ describe('the packed package', () => {
     expect(await rowcast('run', 'shop/rowcast.config.ts')).toContain('order 1001: paid -> shipped');
   });
 
+  it.each(['module', 'commonjs'])('gives a TypeScript config in a %s package no second copy', async (type) => {
+    project.write(`one-${type}/package.json`, JSON.stringify({ type }));
+    project.write(
+      `one-${type}/rowcast.config.ts`,
+      `import { file, handler } from 'rowcast';
+      const insert = async () => console.log((await import('rowcast')).file === file);
+      const prices = { source: file('prices.csv'), targets: { log: handler('*', { insert }) } };
+      export default { pipelines: { prices } };`,
+    );
+    expect(await rowcast('run', `one-${type}/rowcast.config.ts`, '--once', '--state', ':memory:')).toBe('true\n');
+  });
+
   it('loads no driver when it is imported', async () => {
     const script = "import('rowcast').then(() => console.log(Object.keys(require.cache).join()))";
     const loaded = await runProgram(process.execPath, ['-e', script], { cwd: project.folder });
-    expect(loaded).not.toMatch(/node_modules\/(mysql2|pg|libsql|pino|tsx|iconv-lite)\//);
+    expect(loaded).not.toMatch(/node_modules\/(mysql2|pg|libsql|pino|tsx|iconv-lite|commander)\//);
   });
 
   it.skipIf(!has('mysql-8.4'))('makes a wrong table, column or value fail to compile', async () => {
