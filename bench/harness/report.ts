@@ -8,7 +8,8 @@ const METRICS = {
   peakMb: { heading: 'Peak RSS, MB', digits: 0 },
   launchMs: { heading: 'Launch to exit, ms', digits: 0 },
   corePercent: { heading: '% of a core', digits: 2 },
-  restingMb: { heading: 'RSS, MB', digits: 0 },
+  startedMb: { heading: 'RSS after 5 s, MB', digits: 0 },
+  restingMb: { heading: 'RSS at rest, MB', digits: 0 },
 } as const;
 
 type Metric = keyof typeof METRICS;

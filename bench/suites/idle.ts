@@ -10,9 +10,10 @@ import { type Figures, quantile, under } from '../harness/report.js';
 
 const HELP = 'rowcast --help';
 const LAUNCHES = 9;
-/** V8 gives back what start-up left behind about 10 seconds after it. */
-const SETTLING_MS = 20_000;
-const WATCHING_MS = 10_000;
+const STARTING_MS = 5000;
+/** V8 gives back what start-up left behind in a few full collections, which come 8 to 60 seconds after it. */
+const SETTLING_MS = 60_000;
+const WATCHING_MS = 30_000;
 const HANDLER = "handler('orders', { insert: count })";
 
 async function launch(bench: Bench, command: CommandLine): Promise<Figures> {
@@ -39,12 +40,16 @@ function usageOf(pid: number): { cpuMs: number; megabytes: number } {
 async function watch(command: CommandLine, folder: string): Promise<Figures> {
   const running = new MeasuredProcess(command, folder);
   const ended = running.failure().then((error) => Promise.reject(error));
-  await Promise.race([sleep(SETTLING_MS), ended]);
-  const before = usageOf(running.pid);
-  await Promise.race([sleep(WATCHING_MS), ended]);
-  const after = usageOf(running.pid);
+  const usageAfter = async (ms: number) => {
+    await Promise.race([sleep(ms), ended]);
+    return usageOf(running.pid);
+  };
+  const started = await usageAfter(STARTING_MS);
+  const before = await usageAfter(SETTLING_MS - STARTING_MS);
+  const after = await usageAfter(WATCHING_MS);
   await running.stop();
-  return { corePercent: ((after.cpuMs - before.cpuMs) / WATCHING_MS) * 100, restingMb: after.megabytes };
+  const corePercent = ((after.cpuMs - before.cpuMs) / WATCHING_MS) * 100;
+  return { corePercent, startedMb: started.megabytes, restingMb: after.megabytes };
 }
 
 export async function run(bench: Bench): Promise<void> {
