@@ -11,17 +11,16 @@ import {
   type Rule,
   type Rules,
   TEXT,
+  wholeNumber,
 } from '../core/option-rules.js';
 import { areHeaders, type HttpOptions, type Paging } from '../sources/http/options.js';
 import { checkUrl, tableNameOf } from '../sources/http/url.js';
 
 export type { HttpOptions, Paging };
 
-const FROM_ZERO: Rule = [(value) => value === 0 || COUNT[0](value), 'a whole number, 0 or above'];
-
 const ANY_PAGING = { by: ANYTHING, size: COUNT, sizeParam: TEXT, total: TEXT, more: TEXT };
 const PAGING_RULES: Record<Paging['by'], Record<string, Rule>> = {
-  page: { ...ANY_PAGING, param: TEXT, first: FROM_ZERO },
+  page: { ...ANY_PAGING, param: TEXT, first: wholeNumber(0) },
   offset: { ...ANY_PAGING, param: TEXT },
   cursor: { ...ANY_PAGING, param: TEXT, next: TEXT },
   link: { ...ANY_PAGING, next: TEXT },
@@ -44,7 +43,7 @@ const RULES: Rules<HttpOptions> = {
   sinceParam: TEXT,
   requestsPerSecond: DATASET_RULES.rate,
   attempts: COUNT,
-  retryDelayMs: FROM_ZERO,
+  retryDelayMs: wholeNumber(0),
   timeoutMs: COUNT,
   maxPages: COUNT,
   caFile: TEXT,
