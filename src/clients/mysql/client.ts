@@ -5,6 +5,7 @@ import { messageOf, RowcastError } from '../../core/errors.js';
 import { toBuffer } from '../../core/values.js';
 import type { SqlClient, SqlParameter, SqlResult } from '../sql-client.js';
 import { type MysqlAddress, parseMysqlUrl } from './address.js';
+import { queryBytes } from './byte-query.js';
 import { connectMysql, hangUp, type MysqlConnection } from './connect.js';
 import { classifyMysqlError } from './errors.js';
 import { quoteMysqlName } from './quote.js';
@@ -39,7 +40,8 @@ export class MysqlClient implements SqlClient {
 
   static async connect(url: string, options: ConnectionOptions = {}): Promise<MysqlClient> {
     const address = parseMysqlUrl(url);
-    const settings = { database: address.database || undefined, stringifyObjects: true, ...options };
+    const flags = ['-CLIENT_QUERY_ATTRIBUTES'];
+    const settings = { database: address.database || undefined, stringifyObjects: true, flags, ...options };
     return new MysqlClient(await connectMysql(address, settings), address);
   }
 
@@ -81,7 +83,8 @@ export class MysqlClient implements SqlClient {
   }
 
   /** Runs a statement that writes. For LOAD DATA LOCAL it serves `data`, whatever file the server asks for. */
-  write(sql: string, data?: Readable): Promise<ResultSetHeader> {
+  write(sql: string | Buffer, data?: Readable): Promise<ResultSetHeader> {
+    if (typeof sql !== 'string') return this.answerTo(queryBytes(this.connection, sql));
     return this.send({ sql, infileStreamFactory: data && (() => data) });
   }
 
@@ -112,8 +115,12 @@ export class MysqlClient implements SqlClient {
   }
 
   private async send<Result>(options: QueryOptions): Promise<Result> {
+    return (await this.answerTo(this.connection.query(options)))[0] as Result;
+  }
+
+  private async answerTo<Result>(statement: Promise<Result>): Promise<Result> {
     try {
-      return (await this.connection.watchdog.during(this.connection.query(options)))[0] as Result;
+      return await this.connection.watchdog.during(statement);
     } catch (error) {
       const { sqlState = '', errno = 0 } = error as { sqlState?: string; errno?: number };
       const failure =

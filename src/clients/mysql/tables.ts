@@ -4,16 +4,18 @@ import { RowcastError } from '../../core/errors.js';
 import { shortHash } from '../../core/hash.js';
 import type { Snapshots } from '../../core/source.js';
 import type { Row } from '../../core/values.js';
+import type { RowEncoder } from '../tables/bulk-text.js';
 import { isBinary } from '../tables/column-types.js';
 import type { FoundTable } from '../tables/dialect.js';
 import { keyColumns, type SqlColumn, type SqlTable } from '../tables/sql-table.js';
 import { StatementQueue } from '../tables/statement-queue.js';
-import { TableStore } from '../tables/table-store.js';
+import { oneAhead, TableStore } from '../tables/table-store.js';
 import { parseMysqlUrl } from './address.js';
 import { MysqlClient } from './client.js';
 import { aboutTable, MysqlDialect } from './dialect.js';
 import { mysqlErrno } from './errors.js';
 import { identityOfServer, SERVER_IDENTITY_SQL } from './identity.js';
+import { insertBytes, tupleEncoder } from './insert-bytes.js';
 import { needsExactNumbers } from './json-literal.js';
 import { quoteMysqlName, quoteMysqlText } from './quote.js';
 import { parseServerVersion } from './version.js';
@@ -24,8 +26,8 @@ const SESSION = `SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_EN
 /** A connection that was cut off keeps its locks until the server gives up on it, by default after eight hours. */
 const SILENCE_SECONDS = 180;
 const PING_MS = 30_000;
-const FEWEST_ROWS_LOADED = 50;
-const FEWEST_ROWS_LOADED_AMONG_MANY = 150;
+const FEWEST_ROWS_IN_BULK = 50;
+const FEWEST_ROWS_IN_BULK_AMONG_MANY = 150;
 const LOCK_WAIT_SECONDS = 60;
 const DATA_TRUNCATED = 1265;
 /** Deprecated syntax, and a statement that is unsafe for the target's own log. */
@@ -46,6 +48,7 @@ export class MysqlTables extends TableStore {
   declare readonly dialect: MysqlDialect;
   private readonly queue = new StatementQueue((statements) => this.writeSeveral(statements));
   private readonly pinging = setInterval(() => this.client.ping(), PING_MS).unref();
+  private readonly tupleEncoders = new WeakMap<readonly SqlColumn[], RowEncoder>();
   private loadsLocalFiles = true;
   private gathersStatements = true;
 
@@ -146,8 +149,7 @@ export class MysqlTables extends TableStore {
   }
 
   override async insert(table: SqlTable, rows: readonly Row[]): Promise<void> {
-    const fewest = this.queue.isOpen ? FEWEST_ROWS_LOADED_AMONG_MANY : FEWEST_ROWS_LOADED;
-    if (!this.loadsLocalFiles || rows.length < fewest) return super.insert(table, rows);
+    if (!this.loadsLocalFiles || !this.areMany(rows)) return super.insert(table, rows);
     const spelled = this.withFragileJson(table.columns, rows);
     try {
       await this.load(table, spelled.size === 0 ? rows : rows.filter((row) => !spelled.has(row)));
@@ -175,7 +177,23 @@ export class MysqlTables extends TableStore {
     super.close();
   }
 
-  protected override async store(sql: string, columns: readonly SqlColumn[], rows: readonly Row[]): Promise<number> {
+  protected override sendValues(
+    head: string,
+    columns: readonly SqlColumn[],
+    rows: readonly Row[],
+    tail: string,
+  ): Promise<void> {
+    if (!this.areMany(rows)) return super.sendValues(head, columns, rows, tail);
+    const encode = this.tupleEncoders.get(columns) ?? tupleEncoder(columns, (column) => this.codec(column));
+    this.tupleEncoders.set(columns, encode);
+    return oneAhead(insertBytes(head, encode, rows, tail), (sql, written) => this.store(sql, columns, written));
+  }
+
+  protected override async store(
+    sql: string | Buffer,
+    columns: readonly SqlColumn[],
+    rows: readonly Row[],
+  ): Promise<number> {
     const { affectedRows, warningStatus } = await this.write(sql);
     await this.checkWarnings(warningStatus, columns, rows);
     return affectedRows;
@@ -185,7 +203,11 @@ export class MysqlTables extends TableStore {
     return this.queue.isOpen ? this.queue.add(sql) : super.post(sql, columns, rows);
   }
 
-  private async write(sql: string, data?: Readable): Promise<ResultSetHeader> {
+  private areMany(rows: readonly Row[]): boolean {
+    return rows.length >= (this.queue.isOpen ? FEWEST_ROWS_IN_BULK_AMONG_MANY : FEWEST_ROWS_IN_BULK);
+  }
+
+  private async write(sql: string | Buffer, data?: Readable): Promise<ResultSetHeader> {
     if (this.queue.isOpen) await this.queue.drain();
     return this.client.write(this.fitting(sql), data);
   }
@@ -242,7 +264,7 @@ export class MysqlTables extends TableStore {
   }
 
   /** The server hangs up on a longer statement, which would pass for an outage. */
-  private fitting(sql: string): string {
+  private fitting<Sql extends string | Buffer>(sql: Sql): Sql {
     if (sql.length * 3 < this.packetBytes || Buffer.byteLength(sql) < this.packetBytes - 16) return sql;
     throw this.refusal(`the row is too large for its max_allowed_packet of ${this.packetBytes} bytes`);
   }

@@ -9,7 +9,7 @@ import { quoteMysqlName, quoteMysqlText } from './quote.js';
 /** From here on base64 is used, so that a value needs as little of max_allowed_packet as it can. */
 const LONGEST_HEX_BYTES = 64 * 1024;
 
-const quoted = (value: Present): string => quoteMysqlText(textOf(value));
+export const quoted = (value: Present): string => quoteMysqlText(textOf(value));
 
 function numeral(value: Present): string {
   if (typeof value === 'number' || typeof value === 'bigint') return `${value}`;

@@ -2,7 +2,7 @@ import type { Readable } from 'node:stream';
 import type { Snapshots } from '../../core/source.js';
 import type { Row, Value } from '../../core/values.js';
 import { inTransaction, type SqlClient } from '../sql-client.js';
-import { bulkText, type LineEncoder, lineEncoder } from './bulk-text.js';
+import { bulkText, lineEncoder, type RowEncoder } from './bulk-text.js';
 import type { Codec, Dialect, FoundTable } from './dialect.js';
 import { keyColumns, type SqlColumn, type SqlTable } from './sql-table.js';
 import { STATEMENT_CHARACTERS } from './statement-queue.js';
@@ -28,10 +28,11 @@ export interface Page {
  * `matching`. A statement either stores exactly what it was given, or fails with an error of kind `rejected`.
  */
 export abstract class TableStore {
-  /** Columns in which a value was given a stand-in. The caller reports them and clears this. */
-  readonly substituted = new Set<SqlColumn>();
+  /** Where `noting` saw a value get a stand-in. The caller reports them and clears this. */
+  readonly standIns = new Map<SqlTable, Set<SqlColumn>>();
+  private readonly substituted = new Set<SqlColumn>();
   private readonly codecs = new WeakMap<SqlColumn, Codec>();
-  private readonly encoders = new WeakMap<SqlTable, LineEncoder>();
+  private readonly encoders = new WeakMap<readonly SqlColumn[], RowEncoder>();
   /** What a SELECT ends with to lock its rows. */
   readonly locking: string = ' FOR UPDATE';
 
@@ -104,6 +105,15 @@ export abstract class TableStore {
       this.codecs.set(column, codec);
     }
     return codec;
+  }
+
+  /** Does a write to one table, and notes its stand-ins. A column can't tell whose it is, since shards share theirs. */
+  async noting<Result>(table: SqlTable, write: () => Result | Promise<Result>): Promise<Result> {
+    const { substituted, standIns } = this;
+    substituted.clear();
+    const result = await write();
+    if (substituted.size > 0) standIns.set(table, new Set([...(standIns.get(table) ?? []), ...substituted]));
+    return result;
   }
 
   /** For a column of someone else's table, whose type the dialect didn't choose. */
@@ -228,10 +238,23 @@ export abstract class TableStore {
     return columns.length === 0 ? this.execute(sql) : this.store(sql, columns, rows);
   }
 
+  /** Runs as many statements as the rows take, each with some of them between `head` and `tail`. */
+  protected sendValues(head: string, columns: readonly SqlColumn[], rows: readonly Row[], tail: string): Promise<void> {
+    const [first, ...others] = columns.map((column) => this.storing(column));
+    const tuple = (row: Row): string => {
+      let text = `(${first(row)}`;
+      for (const spell of others) text += `,${spell(row)}`;
+      return `${text})`;
+    };
+    return oneAhead(joined(rows, tuple, ',', Number.POSITIVE_INFINITY), (values, written) =>
+      this.post(`${head} ${values}${tail}`, columns, written),
+    );
+  }
+
   /** The rows as LOAD DATA and COPY read them. */
   protected bulkText(table: SqlTable, rows: readonly Row[]): Readable {
-    const encode = this.encoders.get(table) ?? lineEncoder(table.columns, (column) => this.codec(column));
-    this.encoders.set(table, encode);
+    const encode = this.encoders.get(table.columns) ?? lineEncoder(table.columns, (column) => this.codec(column));
+    this.encoders.set(table.columns, encode);
     return bulkText(encode, rows);
   }
 
@@ -250,22 +273,28 @@ export abstract class TableStore {
 
   private async insertValues(table: SqlTable, rows: readonly Row[], tail: string): Promise<void> {
     if (rows.length === 0) return;
-    const head = `INSERT INTO ${this.quote(table)} (${this.columnList(table)}) VALUES `;
-    const [first, ...others] = table.columns.map((column) => this.storing(column));
-    const tuple = (row: Row): string => {
-      let text = `(${first(row)}`;
-      for (const spell of others) text += `,${spell(row)}`;
-      return `${text})`;
-    };
-    let running: Promise<unknown> | undefined;
-    try {
-      for (const [values, written] of joined(rows, tuple, ',', Number.POSITIVE_INFINITY)) {
-        await running;
-        running = this.post(head + values + tail, table.columns, written);
-      }
-    } finally {
+    await this.sendValues(
+      `INSERT INTO ${this.quote(table)} (${this.columnList(table)}) VALUES`,
+      table.columns,
+      rows,
+      tail,
+    );
+  }
+}
+
+/** Makes each statement while the one before runs. */
+export async function oneAhead<Sql>(
+  statements: Iterable<[sql: Sql, rows: Row[]]>,
+  run: (sql: Sql, rows: Row[]) => Promise<unknown>,
+): Promise<void> {
+  let running: Promise<unknown> | undefined;
+  try {
+    for (const [sql, rows] of statements) {
       await running;
+      running = run(sql, rows);
     }
+  } finally {
+    await running;
   }
 }
 
