@@ -63,6 +63,8 @@ interface TargetBase {
   readonly hiddenColumns?: readonly ColumnRule[];
   /** Of these tables it takes only these columns and the key, so its dead letters show no others. */
   readonly chosenColumns?: readonly ColumnRule[];
+  /** It has no names to check, so its context may list no `tables`. A source with thousands takes seconds to. */
+  readonly namesNoTable?: boolean;
   /** The target gets changes of these tables only. It gets a rename when it wants either name. */
   wants(table: TableName): boolean;
   /**
@@ -192,6 +194,16 @@ export interface Write {
   seal(outcome: WriteOutcome): Promise<string>;
 }
 
+/** A write of nothing but inserts with whole rows, which says nothing of exactness. */
+export interface Append {
+  readonly changes: readonly Change[];
+  /**
+   * Call once, after applying the changes. It waits for the append before this one to commit, and gives the checkpoint
+   * to store in the same transaction. Null means to roll back.
+   */
+  seal(): Promise<string | null>;
+}
+
 export interface OwnKey {
   readonly columns: readonly string[];
   /** For each of them, the incoming column that fills it. */
@@ -216,6 +228,11 @@ export interface StateWriter {
   prepare(tables: readonly Table[]): Promise<readonly { readonly table: Table }[]>;
   /** Resolves once all of it is durable. Calls never overlap. */
   write(write: Write): Promise<void>;
+  /**
+   * For a target with `claim`: a write that may begin while one other append is under way. True once it is durable.
+   * False, or null at once, leaves nothing written, and the changes come again in a `write`.
+   */
+  append?(append: Append): Promise<boolean> | null;
   /**
    * A page of the keys that the target holds for a table, as the source's values, in an order of its own. `after` is
    * the last key of the page before. Only the last page has fewer than `limit`. It may be called during a write.

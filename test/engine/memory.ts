@@ -4,7 +4,7 @@ import { RowcastError } from '../../src/core/errors.js';
 import type { Logger } from '../../src/core/logger.js';
 import type { Source } from '../../src/core/source.js';
 import type { Table } from '../../src/core/table.js';
-import type { StateTarget } from '../../src/core/target.js';
+import type { Append, StateTarget } from '../../src/core/target.js';
 import type { Row } from '../../src/core/values.js';
 import { Random } from '../support/random.js';
 
@@ -159,8 +159,12 @@ export class MemoryCopy {
   /** Fails a write, before or after it commits. */
   fault = (): 'before' | 'after' | null => null;
 
+  /** Set for a target that appends. False is an append that it can't write. */
+  takesAppend: (() => Promise<boolean>) | null = null;
+  appends = 0;
+  mostAppends = 0;
+
   target(options: Partial<StateTarget> = {}): StateTarget {
-    const lost = new RowcastError('unreachable', 'The connection was lost.', 'Wait.');
     return {
       kind: 'state',
       description: 'memory copy',
@@ -176,16 +180,9 @@ export class MemoryCopy {
           const checkpoint = await seal({
             rejected: changes.filter(isRefused).map((change) => ({ change, error: 'No.' })),
           });
-          await turn();
-          const fault = this.fault();
-          if (fault === 'before') throw lost;
-          for (const change of changes) {
-            if (!this.rows.has(change.table.name)) this.rows.set(change.table.name, []);
-            if (!isRefused(change)) applyTo(this.rows.get(change.table.name) as Row[], change);
-          }
-          this.checkpoint = checkpoint;
-          if (fault === 'after') throw lost;
+          await this.commit(changes, checkpoint, isRefused);
         },
+        append: (append) => this.takesAppend && this.append(append),
         keys: async (table, after, limit) =>
           (this.rows.get(table.name) ?? [])
             .map(({ id }) => ({ id }))
@@ -195,5 +192,29 @@ export class MemoryCopy {
         async close() {},
       }),
     };
+  }
+
+  private async append({ changes, seal }: Append) {
+    this.mostAppends = Math.max(this.mostAppends, ++this.appends);
+    try {
+      const checkpoint = (await this.takesAppend?.()) ? await seal() : null;
+      if (checkpoint !== null) await this.commit(changes, checkpoint, () => false);
+      return checkpoint !== null;
+    } finally {
+      this.appends--;
+    }
+  }
+
+  private async commit(changes: readonly Change[], checkpoint: string, isRefused: (change: Change) => boolean) {
+    const lost = new RowcastError('unreachable', 'The connection was lost.', 'Wait.');
+    await turn();
+    const fault = this.fault();
+    if (fault === 'before') throw lost;
+    for (const change of changes) {
+      if (!this.rows.has(change.table.name)) this.rows.set(change.table.name, []);
+      if (!isRefused(change)) applyTo(this.rows.get(change.table.name) as Row[], change);
+    }
+    this.checkpoint = checkpoint;
+    if (fault === 'after') throw lost;
   }
 }

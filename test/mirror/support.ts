@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import Database from 'libsql';
 import { binlog, type MirrorOptions, mirror, start } from 'rowcast';
 import type { Logger } from '../../src/core/logger.js';
-import type { StateTarget } from '../../src/core/target.js';
+import type { Append, StateTarget, Write } from '../../src/core/target.js';
 import type { MysqlServer } from '../support/mysql-server.js';
 import type { PostgresServer } from '../support/postgres-server.js';
 
@@ -114,12 +114,14 @@ function watched(target: StateTarget, copied: Set<string>): StateTarget {
     ...target,
     async open(context) {
       const writer = await target.open(context);
-      const write = writer.write.bind(writer);
-      writer.write = (load) => {
+      const [write, append] = [writer.write.bind(writer), writer.append?.bind(writer)];
+      const noted = <Load extends Write | Append>(load: Load) => {
         for (const { op, origin, table } of load.changes)
           if (op === 'insert' && origin.snapshot) copied.add(table.name);
-        return write(load);
+        return load;
       };
+      writer.write = (load) => write(noted(load));
+      writer.append = append && ((load) => append(noted(load)));
       return writer;
     },
   };

@@ -59,6 +59,15 @@ function stateTarget(target: StateTarget, host: TargetHost, inRun: (context: Tar
             isExact: (name) => isLast && write.isExact(name),
           });
         },
+        append({ changes, seal }): Promise<boolean> | null {
+          if (writer.append === undefined || changes[0].table !== setting.table) return null;
+          const flushing = async (): Promise<string | null> => {
+            const checkpoint = await seal();
+            if (checkpoint !== null) await sender.flush();
+            return checkpoint;
+          };
+          return writer.append({ changes, seal: flushing });
+        },
         keys: (table, after, limit) => writer.keys(table, after, limit),
         close: () => host.closing(writer).finally(() => writer.close()),
       };

@@ -9,7 +9,7 @@ export const LARGEST_WRITE_BYTES = 4 * 1024 * 1024;
 /** PostgreSQL holds a lock on each until the commit, and by default has room for about 12,000 in all. */
 const MOST_TABLES = 4000;
 
-const isStatement = (batch: Batch): boolean => batch.changes[0]?.op === 'ddl';
+export const isStatement = (batch: Batch | undefined): boolean => batch?.changes[0]?.op === 'ddl';
 
 /** What one write is made of. */
 export interface Load {
@@ -23,8 +23,25 @@ export function loadOf(changes: readonly Change[]): Load {
   return { parts: changes.length > 0 ? [changes] : [], chunks: [], bytes: 0 };
 }
 
+export function joinLoads(first: Load, second: Load): Load {
+  return {
+    parts: [...first.parts, ...second.parts],
+    chunks: [...first.chunks, ...second.chunks],
+    bytes: first.bytes + second.bytes,
+  };
+}
+
+export function changesIn({ parts }: Load): Change[] {
+  return ([] as Change[]).concat(...parts);
+}
+
+/** When the first change that came by the stream was made. */
+export function oldestTimeIn({ parts, chunks }: Load): number | null {
+  return parts.find((part) => !chunks.includes(part))?.[0].origin.timeMs ?? null;
+}
+
 /** Takes all that waits in a feed, as far as it may share one write. */
-export function gather(feed: Feed, hasReachedEnd: () => boolean): Load {
+export function gather(feed: Feed, mustStop: () => boolean): Load {
   const { inbox, copier } = feed;
   const load = loadOf([]);
   const tables = new Set<Table>();
@@ -37,7 +54,7 @@ export function gather(feed: Feed, hasReachedEnd: () => boolean): Load {
     }
     const batch = inbox.next;
     if (batch === undefined || load.bytes >= LARGEST_WRITE_BYTES || tables.size >= MOST_TABLES) return load;
-    if (copier.holdsStream || hasReachedEnd()) return load;
+    if (copier.holdsStream || mustStop()) return load;
     if (isStatement(batch) && load.parts.length > 0) return load;
     inbox.take();
     const changes = copier.observe(batch.isRevoked?.() ? { ...batch, changes: [] } : batch);

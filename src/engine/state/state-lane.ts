@@ -1,6 +1,6 @@
 import { type Change, isRowChange, type StaleMark } from '../../core/change.js';
 import { isRowcastError, RowcastError } from '../../core/errors.js';
-import type { Snapshots } from '../../core/source.js';
+import type { Position, Snapshots } from '../../core/source.js';
 import { qualifiedName, type Table, type TableName, tableId } from '../../core/table.js';
 import type { StateTarget, StateWriter, WriteOutcome } from '../../core/target.js';
 import type { Progress } from '../../state/store.js';
@@ -9,7 +9,8 @@ import { overtakenRows } from '../copy/confirm.js';
 import { type Feed, Lane, type LaneFigures, type PendingSave } from '../lane.js';
 import { DirtyKeys } from './dirty-keys.js';
 import { giveHeadStart } from './head-start.js';
-import { gather, LARGEST_WRITE_BYTES, type Load, loadOf } from './load.js';
+import { changesIn, gather, isStatement, LARGEST_WRITE_BYTES, type Load, loadOf, oldestTimeIn } from './load.js';
+import { isLarge, type OverlapHost, overlap } from './overlap.js';
 
 /** How often a position that moved with no changes is written. */
 const IDLE_WRITE_MS = 2000;
@@ -30,6 +31,22 @@ function requireKey(target: StateTarget, table: Table): void {
   );
 }
 
+const isWholeInsert = ({ op, origin }: Change): boolean => op === 'insert' && origin.images === 'full';
+
+/** How far a write takes the target. */
+interface Reach {
+  readonly position: Position;
+  readonly checkpoint: string;
+  /** The ledger's. */
+  readonly revision: number;
+  readonly leavesOwing: boolean;
+}
+
+function reachOf({ position, version, copier: { ledger } }: Feed, leavesOwing: boolean): Reach {
+  const checkpoint = writeCheckpoint(position, version, ledger.serialize());
+  return { position, checkpoint, revision: ledger.revision, leavesOwing };
+}
+
 /** The lane of a target that holds state. It folds what has come since the last write into the next one. */
 export class StateLane extends Lane<StateTarget> {
   private dirty: DirtyKeys | null = null;
@@ -42,6 +59,8 @@ export class StateLane extends Lane<StateTarget> {
   private isOwing = false;
   private lastOwing = '';
   private writing: Promise<unknown> = Promise.resolve();
+  private isSweepWaiting = false;
+  private written!: Reach & { readonly atMs: number };
   private writingSinceMs: number | null = null;
   private position: string | null = null;
   private delivered = 0;
@@ -107,6 +126,7 @@ export class StateLane extends Lane<StateTarget> {
     const checkpoint = isNew ? null : readCheckpoint(stored);
     const feed = await this.openFeed(checkpoint, async (table, after, limit) => {
       // The write under way may hold the very rows, or the rename, that this sweep is for.
+      this.isSweepWaiting = true;
       await this.writing;
       return writer.keys(table, after, limit);
     });
@@ -158,20 +178,21 @@ export class StateLane extends Lane<StateTarget> {
     const dirty = this.dirty as DirtyKeys;
     // A broker may hand out no more until it has heard of the last.
     const idleWriteMs = this.context.grouped ? 0 : IDLE_WRITE_MS;
-    let written = { position: feed.position, copies: feed.copier.ledger.revision, atMs: Date.now() };
     for (;;) {
       while (this.isPaused && !signal.aborted) await this.bell.wait();
       const again = this.hasOperatorNews ? await this.readOperatorNews(feed) : [];
       const isWanted = !signal.aborted && !dirty.isFull && again.length === 0 && !this.hasOperatorNews;
       const load = isWanted ? gather(feed, () => this.hasReachedEnd(feed)) : loadOf(again);
-      const isMoved = feed.position !== written.position || feed.copier.ledger.revision !== written.copies;
+      const { written } = this;
+      const isMoved = feed.position !== written.position || feed.copier.ledger.revision !== written.revision;
       const isNewlyExact = this.isOwing && feed.copier.ledger.isEmpty;
       const hasWork = load.parts.length > 0 || feed.requests.length > 0 || isNewlyExact;
       const isEnding = signal.aborted || feed.inbox.end !== null || this.hasReachedEnd(feed);
       const idleForMs = Date.now() - written.atMs;
       if (hasWork || (isMoved && (isEnding || idleForMs >= idleWriteMs))) {
-        await this.write(writer, feed, load);
-        written = { position: feed.position, copies: feed.copier.ledger.revision, atMs: Date.now() };
+        await (writer.append && isLarge(load)
+          ? this.writeOverlapping(writer, feed, load)
+          : this.write(writer, feed, load));
         feed.copier.advance();
         continue;
       }
@@ -184,15 +205,60 @@ export class StateLane extends Lane<StateTarget> {
     }
   }
 
-  private async write(writer: StateWriter, feed: Feed, { parts, chunks, bytes }: Load): Promise<void> {
+  private writeOverlapping(writer: StateWriter, feed: Feed, first: Load): Promise<void> {
+    const mustStop = (): boolean => isStatement(feed.inbox.next) || this.hasReachedEnd(feed);
+    const isNeeded = (): boolean =>
+      this.stopping.signal.aborted || this.isPaused || this.hasOperatorNews || this.isSweepWaiting;
+    const host: OverlapHost = {
+      bell: this.bell,
+      append: (...order) => this.append(writer, feed, ...order),
+      gather: () => (isNeeded() ? null : gather(feed, mustStop)),
+    };
+    this.isSweepWaiting = false;
+    const writing = overlap(first, host).then((rest) =>
+      rest.parts.length > 0 ? this.write(writer, feed, rest) : feed.inbox.release(rest.bytes),
+    );
+    this.writing = writing.catch(() => {});
+    return writing;
+  }
+
+  private append(
+    writer: StateWriter,
+    feed: Feed,
+    ...[load, earlier, mayCommit]: Parameters<OverlapHost['append']>
+  ): Promise<boolean> | null {
+    const { grouped, lease } = this.context;
+    const changes = changesIn(load);
+    if (grouped || this.dirty?.count !== 0 || feed.requests.length > 0 || !changes.every(isWholeInsert)) return null;
+    const reach = reachOf(feed, load.chunks.length > 0 || !feed.copier.ledger.isEmpty);
+    const seal = async (): Promise<string | null> => {
+      if (!(await mayCommit())) return null;
+      await lease?.check();
+      return reach.checkpoint;
+    };
+    const appending = writer.append?.({ changes, seal });
+    if (!appending) return null;
+    this.isOwing ||= reach.leavesOwing;
+    void earlier.then((hasLanded) => {
+      if (hasLanded) this.writingSinceMs = oldestTimeIn(load);
+    });
+    return appending.then((isDone) => {
+      if (!isDone) return false;
+      this.noteWritten(feed, load, reach);
+      this.acknowledge(reach.position);
+      return true;
+    });
+  }
+
+  private async write(writer: StateWriter, feed: Feed, load: Load): Promise<void> {
     const { copier, position, version } = feed;
+    const { chunks } = load;
     const dirty = this.dirty as DirtyKeys;
-    const changes = ([] as Change[]).concat(...parts);
+    const changes = changesIn(load);
     const { grouped, lease, save } = this.context;
     if (grouped) for (const change of changes) if (isRowChange(change)) requireKey(this.target, change.table);
     giveHeadStart(feed, changes.length);
     const requests = feed.requests.splice(0);
-    const streamed = parts.filter((part) => !chunks.includes(part));
     // The ledger already counts this write's chunks, which the target has yet to apply.
     const owed = new Set(chunks.map((chunk) => tableId(chunk[0].table)));
     const isExact = (table: TableName): boolean => {
@@ -209,30 +275,36 @@ export class StateLane extends Lane<StateTarget> {
       copier.ledger.noteRefused(dirty.tableIds);
       return writeCheckpoint(position, version, copier.ledger.serialize());
     };
-    this.writingSinceMs = streamed[0]?.[0].origin.timeMs ?? null;
+    this.writingSinceMs = oldestTimeIn(load);
     // A sweep that begins while the lease is being checked must wait for this write too.
     const writing = Promise.resolve(lease?.check()).then(() =>
       writer.write({ changes, isExact, isCopying, isRefused: dirty.hasRow, seal }),
     );
     this.writing = writing.catch(() => {});
     await writing;
-    this.writingSinceMs = null;
     if (grouped) for (const chunk of chunks) await this.confirm(feed, chunk);
     const copies = copier.ledger.serialize();
-    this.durable = { text: writeCheckpoint(position, version, copies), schema: position.schema };
-    this.isSaved = false;
-    this.isOwing = leavesOwing || !copier.ledger.isEmpty;
     this.settledRequests.push(...requests);
-    for (const part of streamed) this.delivered += part.length;
-    for (const chunk of chunks) for (const { op } of chunk) if (op === 'insert') this.copied++;
-    this.position = streamed.at(-1)?.at(-1)?.origin.position ?? this.position;
-    feed.inbox.release(bytes);
+    this.noteWritten(feed, load, reachOf(feed, leavesOwing));
     await dirty.settle();
     // What these messages left owing must be durable before the broker forgets them.
     const owing = grouped ? copies + JSON.stringify(position.mark) : '';
     if (owing !== this.lastOwing) await save();
     this.lastOwing = owing;
     this.acknowledge(position);
+  }
+
+  private noteWritten({ copier, inbox }: Feed, { parts, chunks, bytes }: Load, reach: Reach): void {
+    const streamed = parts.filter((part) => !chunks.includes(part));
+    this.written = { ...reach, atMs: Date.now() };
+    this.writingSinceMs = null;
+    this.durable = { text: reach.checkpoint, schema: reach.position.schema };
+    this.isSaved = false;
+    this.isOwing = reach.leavesOwing || !copier.ledger.isEmpty;
+    for (const part of streamed) this.delivered += part.length;
+    for (const chunk of chunks) for (const { op } of chunk) if (op === 'insert') this.copied++;
+    this.position = streamed.at(-1)?.at(-1)?.origin.position ?? this.position;
+    inbox.release(bytes);
   }
 
   private async confirm({ copier }: Feed, chunk: readonly Change[]): Promise<void> {

@@ -3,9 +3,10 @@ import type { TableStore } from '../../clients/tables/table-store.js';
 import type { Change } from '../../core/change.js';
 import { isRowcastError } from '../../core/errors.js';
 import { keyShape, type Table, tableId } from '../../core/table.js';
-import type { StateWriter, TargetContext, Write } from '../../core/target.js';
+import type { Append, StateWriter, TargetContext, Write } from '../../core/target.js';
 import { turns } from '../../core/turns.js';
 import type { Row } from '../../core/values.js';
+import { Appender } from './appender.js';
 import { applyChanges } from './apply.js';
 import { Holdovers, type IsCopying } from './holdovers.js';
 import type { Layout } from './layout.js';
@@ -13,10 +14,12 @@ import { Pass } from './pass.js';
 import type { Rules } from './rules.js';
 import { Schema } from './schema.js';
 
-/** After a refusal, a table's inserts are written as upserts for this many writes. */
+/** After a refusal, a table's inserts are written as upserts for this many writes, and nothing is appended. */
 const WARY_WRITES = 20;
 /** A table with more rows than this is emptied by TRUNCATE, and not row by row. */
 const MOST_ROWS_DELETED = 10_000;
+/** Two appends at once must not fill PostgreSQL's lock table. */
+const MOST_TABLES_APPENDED = 100;
 
 /** What one pass over a write's changes finds. */
 function survey(changes: readonly Change[]): { tables: Set<Table>; truncated: Set<Table>; hasDdl: boolean } {
@@ -35,11 +38,14 @@ export class MirrorWriter implements StateWriter {
   private readonly schema: Schema;
   private readonly side: SideStore;
   private readonly holdovers: Holdovers;
+  /** Null where two writes can't be under way at once. */
+  private readonly appender: Appender | null;
   /** Reading keys and changing tables take turns. */
   private readonly inTurn = turns();
   private readonly waryUntil = new WeakMap<Layout, number>();
   private metShapes = new WeakSet<Table>();
   private writes = 0;
+  private appendsFrom = 0;
   private isClosed = false;
 
   private constructor(
@@ -51,6 +57,8 @@ export class MirrorWriter implements StateWriter {
     this.schema = new Schema(store, rules, context);
     this.side = new SideStore(url);
     this.holdovers = new Holdovers(store, url, context.run);
+    const isAlone = !context.grouped && store.client.dialect !== 'sqlite';
+    this.appender = isAlone ? new Appender(url, store, this.schema, context) : null;
   }
 
   static async open(url: string, rules: Rules, context: TargetContext): Promise<MirrorWriter> {
@@ -96,9 +104,21 @@ export class MirrorWriter implements StateWriter {
         const layout = this.schema.placement.layoutOf(table);
         if (layout) this.waryUntil.set(layout, this.writes + WARY_WRITES);
       }
+      this.appendsFrom = this.writes + WARY_WRITES;
       await this.commit({ ...write, changes, seal }, true);
     }
     this.holdovers.forgetFinished(this.copyingIn(write));
+  }
+
+  append(append: Append): Promise<boolean> | null {
+    const { appender, schema } = this;
+    if (appender === null || this.writes < this.appendsFrom || !this.holdovers.isEmpty || schema.hasDue) return null;
+    const { tables } = survey(append.changes);
+    if (tables.size > MOST_TABLES_APPENDED || this.strangersAmong(tables).length > 0) return null;
+    return appender.append(append).then((isDone) => {
+      if (!isDone) this.appendsFrom = this.writes + WARY_WRITES;
+      return isDone;
+    });
   }
 
   async finish(): Promise<void> {
@@ -125,27 +145,31 @@ export class MirrorWriter implements StateWriter {
 
   async close(): Promise<void> {
     this.store.close();
+    this.appender?.close();
     this.isClosed = true;
     await Promise.all([this.side.close(), this.holdovers.close()]);
   }
 
   /** A file's tables first appear with their rows, and a foreign key changes when its parent is renamed. */
-  private async meetStrangers(tables: ReadonlySet<Table>): Promise<Table[]> {
-    if (this.schema.goesByMessages) return this.meetShapes(tables);
+  private strangersAmong(tables: ReadonlySet<Table>): Table[] {
+    const { schema, metShapes } = this;
+    if (schema.goesByMessages) return [...tables].filter((table) => table.columns.length > 0 && !metShapes.has(table));
     const strangers = new Map<string, Table>();
     for (const table of tables) {
-      const known = strangers.get(tableId(table)) ?? this.schema.placement.tables.get(tableId(table));
+      const known = strangers.get(tableId(table)) ?? schema.placement.tables.get(tableId(table));
       const isNews = known === undefined || (known !== table && table.columns.length > 0);
       if (isNews) strangers.set(tableId(table), table);
     }
-    return strangers.size === 0 ? [] : this.inTurn(() => this.schema.meet([...strangers.values()]));
+    return [...strangers.values()];
   }
 
-  private async meetShapes(tables: ReadonlySet<Table>): Promise<Table[]> {
+  /** Gives those that need a copy. */
+  private async meetStrangers(tables: ReadonlySet<Table>): Promise<Table[]> {
     const { schema, metShapes } = this;
-    const news = [...tables].filter((table) => table.columns.length > 0 && !metShapes.has(table));
-    if (news.length > 0) await this.inTurn(() => schema.meet(news));
-    for (const table of news) metShapes.add(table);
+    const strangers = this.strangersAmong(tables);
+    const due = strangers.length === 0 ? [] : await this.inTurn(() => schema.meet(strangers));
+    if (!schema.goesByMessages) return due;
+    for (const table of strangers) metShapes.add(table);
     return [];
   }
 
@@ -179,7 +203,7 @@ export class MirrorWriter implements StateWriter {
     return schema.checkpoint.fenced(async () => {
       await applyChanges(changes, schema.placement, pass);
       await this.holdovers.removeLeftovers(this.copyingIn(write));
-      await schema.notices.ofRows(schema.placement);
+      await schema.notices.ofRows(store);
       await schema.clearDue();
       await schema.checkpoint.save({ checkpoint: await seal(pass) });
     });
