@@ -13,9 +13,9 @@ export interface Checkpoint {
   readonly copies: SavedLedger;
 }
 
-/** `copies` is JSON already, because it changes far less often than the position. */
+/** `copies` is JSON already and comes first, because it changes far less often than the position. */
 export function writeCheckpoint(position: Position, version: Version | null, copies: string): string {
-  return `${JSON.stringify({ format: FORMAT, position, version }).slice(0, -1)},"copies":${copies}}`;
+  return `{"format":${FORMAT},"copies":${copies},${JSON.stringify({ position, version }).slice(1)}`;
 }
 
 export function readCheckpoint(text: string): Checkpoint {

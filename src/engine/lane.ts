@@ -186,7 +186,8 @@ export abstract class Lane<Kind extends Target = Target> {
   /** A config may be newer than its position, so its names are checked against the tables of now as well. */
   protected async targetContext(position?: Position): Promise<TargetContext> {
     const { address, logger, source, tablesNow } = this.context;
-    const [then, now] = [position && (await source.tablesAt(position)), await tablesNow()];
+    const then = position && (await source.tablesAt(position));
+    const now = this.target.namesNoTable && source.snapshots && source.tablesNow ? [] : await tablesNow();
     const byName = new Map([...(then ?? []), ...(now ?? [])].map((table) => [idOf(table), table]));
     const tables = then || now ? [...byName.values()] : null;
     return {

@@ -174,6 +174,17 @@ describe('Catalog', () => {
     );
   });
 
+  it('holds and stores the columns of shards once', () => {
+    const follower = new Follower();
+    for (const name of ['a', 'b', 'c'])
+      follower.run(`CREATE TABLE ${name} (x INT)`, `ALTER TABLE ${name} ADD later INT`);
+    const body = follower.catalog.differenceFrom(null);
+    expect(body.split('later')).toHaveLength(2);
+    const tables = [...follower.catalog.tables(), ...Catalog.restore([body]).tables()];
+    expect(tables.map(({ name }) => name).join('')).toBe('abcabc');
+    expect(new Set(tables.map(({ columns }) => columns)).size).toBe(1);
+  });
+
   it('is the same when restored, in its order too, and leaves older versions as they were', () => {
     const random = new Random(1);
     const follower = new Follower();

@@ -114,6 +114,18 @@ for (const kind of MYSQL_KINDS) {
       expect(catalog.isRowless({ ...T, name: 'v' })).toBe(true);
     });
 
+    it('reads shards once, and keeps apart what only looks alike', async () => {
+      await server.query(`CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, v VARCHAR(40) DEFAULT ' AUTO_INCREMENT=1');
+        CREATE TABLE u LIKE t; INSERT INTO u (id) VALUES (70);
+        CREATE TABLE v (id INT AUTO_INCREMENT PRIMARY KEY, v VARCHAR(40) DEFAULT ' AUTO_INCREMENT=2');
+        CREATE TABLE w (e ENUM('😀')) CHARSET utf8mb4; INSERT INTO w VALUES (1);
+        CREATE TABLE x (e ENUM('🦉')) CHARSET utf8mb4; INSERT INTO x VALUES (1)`);
+      const [t, u, v, w, x] = (await loadCatalog(reader)).tables();
+      expect([u.name, u.columns === t.columns, v.indexes === t.indexes]).toEqual(['u', true, true]);
+      expect([t, v].map(({ columns }) => columns[1].default?.value.at(-1))).toEqual(['1', '2']);
+      expect([w, x].map(({ columns }) => columns[0].labels)).toEqual([['😀'], ['🦉']]);
+    });
+
     it('gives each table its own shape when several are read at once, whatever their names and grants', async () => {
       const names = ['a;b', 'c`;DROP TABLE t;--', "q'?", 'x\\', ':n /*'];
       await server.query("CREATE USER narrow IDENTIFIED BY 'narrow'");

@@ -193,6 +193,21 @@ describe.skipIf(!has('mysql-8.4'))('rows', () => {
     });
   });
 
+  it.skipIf(!has('postgres'))('tells of a stand-in only for the shard that has one', async () => {
+    const shop = await setUp(
+      'postgres',
+      `CREATE TABLE a (id VARCHAR(9) PRIMARY KEY, note TEXT); CREATE TABLE b LIKE a; CREATE TABLE c LIKE a;`,
+    );
+    await shop.run();
+    await shop.change(`INSERT INTO a VALUES ('1', 'x'); INSERT INTO b VALUES ('\\0', 'x'), ('2', '\\0');
+      INSERT INTO c VALUES ('3', 'x');`);
+    await shop.run();
+    await shop.change(`DELETE FROM b; INSERT INTO a VALUES ('4', 'x');`);
+    await shop.run();
+    const noted = await lines(shop.place, 'SELECT table_name, column_name FROM _rowcast_substitutions');
+    expect(noted).toEqual(['b|id', 'b|note']);
+  });
+
   it.skipIf(!has('postgres'))('tells of what PostgreSQL cannot hold, and indexes no row away', async () => {
     const long = 'é'.repeat(40);
     const shop = await setUp(

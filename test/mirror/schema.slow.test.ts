@@ -1,9 +1,14 @@
-import { afterEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { MysqlTables } from '../../src/clients/mysql/tables.js';
 import { PostgresTables } from '../../src/clients/postgres/tables.js';
 import { SqliteTables } from '../../src/clients/sqlite/tables.js';
+import { Checkpoint } from '../../src/clients/tables/checkpoint.js';
+import { openTableStore } from '../../src/clients/tables/open.js';
+import { ownTable } from '../../src/clients/tables/sql-table.js';
 import { RowcastError } from '../../src/core/errors.js';
+import { Registry } from '../../src/targets/mirror/registry.js';
 import { has } from '../support/installs.js';
+import { Random } from '../support/random.js';
 import { DIALECTS, useRig } from './rig.js';
 import { lines, runMirrors } from './support.js';
 
@@ -50,6 +55,56 @@ describe.skipIf(!has('mysql-8.4'))('tables', () => {
       expect(died.size).toBeGreaterThan(10);
       expect(copied.filter((name) => name !== 'fresh')).toEqual([]);
       await shop.expectEqual();
+    });
+
+    async function openStore() {
+      const store = await openTableStore((await setUp(dialect, 'DO 0')).place.url, { create: true });
+      onTestFinished(() => store.close());
+      return store;
+    }
+
+    it('stores only the pieces of a long checkpoint that have changed, and reads it back whole', async () => {
+      const store = await openStore();
+      const owner = { pipeline: 'p', target: 't' };
+      const [writer, reader] = [new Checkpoint(store, owner), new Checkpoint(store, owner)];
+      await store.exclusively(() => writer.claim());
+      const save = (checkpoint: string) => writer.fenced(() => writer.save({ checkpoint }));
+      const random = new Random(1);
+      const whole = Array.from({ length: 20_000 }, () => random.pick(['a', '😀', "'", '\\']));
+      for (let step = 0; step < 12; step++) {
+        whole[random.int(whole.length)] = 'b';
+        const text = whole.slice(0, 1 + random.int(step % 4 === 3 ? 100 : whole.length)).join('');
+        const undone = writer.fenced(() =>
+          writer.save({ checkpoint: `c${text}` }).then(() => Promise.reject('undone')),
+        );
+        await expect(undone).rejects.toBe('undone');
+        await (step % 2 ? save(text) : store.transaction(() => writer.advance(store, text)));
+        expect((await reader.read()).checkpoint).toBe(text);
+      }
+      expect(await store.select('SELECT 1 FROM _rowcast_checkpoints')).toHaveLength(1);
+
+      await save(`${whole.join('')}1`);
+      const upsert = vi.spyOn(store, 'upsert');
+      await save(`${whole.join('')}2`);
+      expect(upsert.mock.calls.flatMap(([, rows]) => rows)).toEqual([]);
+      expect((await store.exclusively(() => reader.claim())).checkpoint).toBe(`${whole.join('')}2`);
+      expect(await store.transaction(() => writer.advance(store, 'late'))).toBe(false);
+      await store.execute("DELETE FROM _rowcast_checkpoints WHERE target = '1'");
+      await expect(new Checkpoint(store, owner).read()).rejects.toThrow('are missing');
+    });
+
+    it('saves and loads the records of more tables than fit in one page', async () => {
+      const store = await openStore();
+      const registry = new Registry(store, { pipeline: 'p', target: 't' });
+      await store.exclusively(() => registry.create());
+      const names = Array.from({ length: 1001 }, (_, index) => `${['t', 'T', 'é'][index % 3]}${index}`);
+      const records = new Map(
+        names.map((name) => [name, { shape: ownTable(name, ['id'], []), sources: [], computed: [] }]),
+      );
+      await store.transaction(() => registry.save(new Map(), records));
+      const loaded = await registry.load();
+      expect(Object.fromEntries(loaded)).toEqual(Object.fromEntries(records));
+      expect(new Set([...loaded.values()].map(({ shape }) => shape.columns)).size).toBe(1);
     });
 
     it('widens, renames, re-keys and fills without a copy', async () => {

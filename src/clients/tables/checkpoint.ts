@@ -1,14 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { RowcastError } from '../../core/errors.js';
+import { shortHash } from '../../core/hash.js';
 import type { Tenure } from '../../core/lease.js';
 import type { Row } from '../../core/values.js';
+import { countOf, cut, differingPlaces } from './checkpoint-pieces.js';
 import { columnNamed, keyColumns, ownTable, type SqlTable } from './sql-table.js';
-import type { TableStore } from './table-store.js';
+import type { Page, TableStore } from './table-store.js';
 
 /** Of every row in Rowcast's own tables. */
 export const FORMAT = 1;
 
-const CHECKPOINTS = ownTable('checkpoints', ['pipeline', 'target'], ['fence', 'checkpoint', 'pending']);
+/** A long checkpoint's pieces have rows of their own, and `pieces` has their digests. */
+const CHECKPOINTS = ownTable('checkpoints', ['pipeline', 'target'], ['fence', 'checkpoint', 'pending', 'pieces']);
+const PIECES_PIPELINE = [columnNamed(CHECKPOINTS, 'pipeline')];
 
 /** How long a member of a consumer group may be silent while it has the lock. */
 const SILENT_SECONDS = 60;
@@ -31,8 +35,8 @@ export async function createOwnTables(store: TableStore, tables: readonly SqlTab
   await store.create(tables.filter(({ name }) => !present.includes(name)));
 }
 
-export async function readOwnRows(store: TableStore, table: SqlTable, where?: string): Promise<Row[]> {
-  const rows = await store.read(table, table.columns, { where });
+export async function readOwnRows(store: TableStore, table: SqlTable, page: Page): Promise<Row[]> {
+  const rows = await store.read(table, table.columns, page);
   if (rows.every((row) => row.format === FORMAT)) return rows;
   throw new RowcastError(
     'fatal',
@@ -46,6 +50,10 @@ export class Checkpoint {
   private fence: string = randomUUID();
   private isShared = false;
   private readonly where: string;
+  /** Stands for the pipeline in the rows of the pieces. No pipeline can have this name. */
+  private readonly piecesName: string;
+  private mayHavePieces = false;
+  private lastRead = { digests: '', text: '' };
 
   constructor(
     private readonly store: TableStore,
@@ -53,6 +61,7 @@ export class Checkpoint {
     private readonly silentSeconds = SILENT_SECONDS,
   ) {
     this.where = store.equals(keyColumns(CHECKPOINTS), { pipeline: owner.pipeline, target: owner.target });
+    this.piecesName = `/${shortHash(`${owner.pipeline}/${owner.target}`, 24)}`;
   }
 
   /** From here on no earlier writer can commit. Call inside `exclusively`. */
@@ -76,7 +85,7 @@ export class Checkpoint {
   async join(): Promise<Stored> {
     this.isShared = true;
     await createOwnTables(this.store, [CHECKPOINTS]);
-    const [row] = await readOwnRows(this.store, CHECKPOINTS, this.where);
+    const [row] = await readOwnRows(this.store, CHECKPOINTS, { where: this.where });
     if (row === undefined) return this.claim();
     this.fence = row.fence as string;
     return this.read();
@@ -89,8 +98,12 @@ export class Checkpoint {
   }
 
   async read(): Promise<Stored> {
-    const [row] = await readOwnRows(this.store, CHECKPOINTS, this.where);
-    return { checkpoint: (row?.checkpoint ?? null) as string | null, pending: (row?.pending ?? null) as string | null };
+    let [row] = await readOwnRows(this.store, CHECKPOINTS, { where: this.where });
+    if (row === undefined) return { checkpoint: null, pending: null };
+    if ((row.pieces ?? '') !== this.lastRead.digests) row = await this.readWithPieces();
+    this.mayHavePieces ||= this.lastRead.digests !== '';
+    const rest = row.checkpoint as string | null;
+    return { checkpoint: rest && this.lastRead.text + rest, pending: row.pending as string | null };
   }
 
   /** A transaction for the writer that claimed last. Any other is stopped. */
@@ -124,10 +137,14 @@ export class Checkpoint {
 
   /** Call inside `fenced`. */
   async save(values: Partial<Stored>): Promise<void> {
-    const columns = CHECKPOINTS.columns.filter(
-      ({ field }) => field in values && !(this.isShared && field === 'checkpoint'),
-    );
-    if (columns.length > 0) await this.store.update(CHECKPOINTS, columns, values, this.where);
+    const { checkpoint, ...others } = values;
+    await this.write(this.store, this.where, this.isShared ? others : values);
+  }
+
+  /** For a transaction that is not `fenced`, on any connection. False when it must not commit: another has claimed. */
+  async advance(store: TableStore, checkpoint: string): Promise<boolean> {
+    const owned = `${this.where} AND ${store.equals([columnNamed(CHECKPOINTS, 'fence')], { fence: this.fence })}`;
+    return this.write(store, owned, { checkpoint });
   }
 
   /** A transaction of a group's member. No lease takes the locks from one that has frozen, so the server must. */
@@ -141,6 +158,56 @@ export class Checkpoint {
     }
     await client.query(`SET wait_timeout = ${silentSeconds}`);
     return store.transaction(work).finally(() => client.query('SET wait_timeout = DEFAULT').catch(() => {}));
+  }
+
+  /** False when no row fits `where`. */
+  private async write(store: TableStore, where: string, values: Partial<Stored>): Promise<boolean> {
+    const row: Row = { ...values };
+    if (typeof values.checkpoint === 'string') {
+      const { pieces, digests, rest } = cut(values.checkpoint);
+      Object.assign(row, { checkpoint: rest, pieces: digests });
+      this.mayHavePieces ||= pieces.length > 0;
+      if (this.mayHavePieces) {
+        const [held] = await store.select(
+          `SELECT pieces FROM ${store.quote(CHECKPOINTS)} WHERE ${where}${store.locking}`,
+        );
+        if (held === undefined) return false;
+        await this.writePieces(store, pieces, differingPlaces(String(held[0] ?? ''), digests));
+      }
+    }
+    const columns = CHECKPOINTS.columns.filter(({ field }) => field in row);
+    return columns.length === 0 || (await store.update(CHECKPOINTS, columns, row, where)) === 1;
+  }
+
+  private async writePieces(store: TableStore, pieces: readonly string[], places: readonly number[]): Promise<void> {
+    const keyOf = (place: number): Row => ({ pipeline: this.piecesName, target: `${place}` });
+    const rows = places
+      .filter((place) => place < pieces.length)
+      .map((place) => ({ ...keyOf(place), format: FORMAT, checkpoint: pieces[place] }));
+    await store.upsert(CHECKPOINTS, rows);
+    for (const place of places.slice(rows.length)) {
+      await store.remove(CHECKPOINTS, store.equals(keyColumns(CHECKPOINTS), keyOf(place)));
+    }
+  }
+
+  /** In one statement, since a writer may be at work. */
+  private async readWithPieces(): Promise<Row> {
+    const { store, owner, piecesName } = this;
+    const where = `((${this.where}) OR ${store.equals(PIECES_PIPELINE, { pipeline: piecesName })})`;
+    const rows = await readOwnRows(store, CHECKPOINTS, { where });
+    const own = rows.find(({ pipeline }) => pipeline !== piecesName) as Row;
+    const pieces = new Map(rows.filter((row) => row !== own).map((row) => [Number(row.target), row.checkpoint]));
+    const digests = String(own.pieces ?? '');
+    const texts = Array.from({ length: countOf(digests) }, (_, place) => pieces.get(place));
+    if (texts.includes(undefined)) {
+      throw new RowcastError(
+        'fatal',
+        `Rows of ${CHECKPOINTS.name} in ${store.client.description} are missing.`,
+        `Restore them, or delete the row of ${owner.pipeline}/${owner.target} there to copy everything again.`,
+      );
+    }
+    this.lastRead = { digests, text: texts.join('') };
+    return own;
   }
 
   private async lock(): Promise<unknown> {

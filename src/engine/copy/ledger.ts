@@ -4,6 +4,7 @@ import { shortHash } from '../../core/hash.js';
 import { type Identity, identityOf } from '../../core/identity.js';
 import { keyShape, perTable, type Table, type TableName, tableId } from '../../core/table.js';
 import { type Json, type PackedRow, packRow, pickColumns, type Row, unpackRow } from '../../core/values.js';
+import { KnownTables } from './known-tables.js';
 
 /** Past this many keys to read again, the whole table is copied instead, which keeps the checkpoint small. */
 const MOST_REREADS = 50_000;
@@ -93,9 +94,7 @@ export class Ledger {
   private readonly seed: string;
   /** Shared by the copies that become due together. It changes whenever one ends, so no table has it twice. */
   private nextId: string = randomUUID();
-  private readonly known = new Set<string>();
-  /** `known`, joined. */
-  private knownText: string | null = null;
+  private readonly known = new KnownTables();
   private names: TableName[] | null = null;
   private refused: readonly string[] = [];
   private json: string | null = null;
@@ -225,8 +224,8 @@ export class Ledger {
     for (const ddl of statement) {
       if (ddl.previous === null) continue;
       this.tables.delete(idOf(ddl.previous));
-      this.known.delete(hashOf(ddl.previous));
-      this.knownText = null;
+      const stays = ddl.next !== null && idOf(ddl.next) === idOf(ddl.previous);
+      if (!stays) this.known.delete(hashOf(ddl.previous));
       if (!keepsKeys(ddl) || ddl.previous.key.length === 0) this.clear(ddl.previous);
     }
     statement.forEach(({ previous, next }, index) => {
@@ -241,7 +240,7 @@ export class Ledger {
     this.touch();
   }
 
-  /** A `SavedLedger`. */
+  /** A `SavedLedger`. What is long and changes least comes first, and the copy that begins next is the last one due. */
   serialize(): string {
     if (this.json !== null) return this.json;
     const due: Record<string, string> = {};
@@ -251,18 +250,17 @@ export class Ledger {
       if (copy.begun || copy.sweep !== this.options.holdsState) {
         const { table, ...progress } = copy;
         copies.push([idOf(table), progress]);
-      } else due[copy.id] = (due[copy.id] ?? '') + hashOf(copy.table);
+      } else due[copy.id] = hashOf(copy.table) + (due[copy.id] ?? '');
     }
     const saved: Omit<SavedLedger, 'known'> = {
       seed: this.seed,
+      ...(Object.keys(due).length > 0 && { due }),
       copies,
       rereads: [...this.rereads].map(([id, { keys }]) => [id, Array.from(keys.values(), packRow)]),
-      ...(Object.keys(due).length > 0 && { due }),
       ...(this.refused.length > 0 && { refused: this.refused }),
     };
-    this.knownText ??= [...this.known].join('');
-    // It is by far the longest part, and needs no escapes.
-    this.json = `${JSON.stringify(saved).slice(0, -1)},"known":"${this.knownText}"}`;
+    // The hashes need no escapes.
+    this.json = `{"known":"${this.known.text}",${JSON.stringify(saved).slice(1)}`;
     return this.json;
   }
 
@@ -273,12 +271,10 @@ export class Ledger {
 
   /** Counts a table as known, unless it still waits for its first copy. */
   private remember(table: Table): void {
-    const [id, hash] = [idOf(table), hashOf(table)];
-    if (!this.options.backfill || !this.tables.has(id) || this.known.has(hash)) return;
+    const id = idOf(table);
+    if (!this.options.backfill || !this.tables.has(id)) return;
     const copy = this.copies.get(id);
-    if (copy?.id === this.seed && !copy.begun) return;
-    this.known.add(hash);
-    if (this.knownText !== null) this.knownText += hash;
+    if (copy?.id !== this.seed || copy.begun) this.known.add(hashOf(table));
   }
 
   private begin(table: Table, sweep: boolean, id: string = this.nextId): void {

@@ -18,6 +18,7 @@ export class MirrorContents implements Contents {
   private readonly tables: readonly Table[];
   /** Whose checkpoint and records hold for the tables. Null where no mirror has ever written. */
   private owner: Owner | null = null;
+  private stored: Checkpoint | null = null;
 
   private constructor(
     private readonly store: TableStore,
@@ -39,6 +40,7 @@ export class MirrorContents implements Contents {
     try {
       const names = await contents.store.tableNames();
       if (OWN_TABLES.every((name) => names.includes(name))) contents.owner = await contents.findOwner();
+      contents.stored = contents.owner && new Checkpoint(contents.store, contents.owner);
       return contents;
     } catch (error) {
       await contents.close();
@@ -47,18 +49,18 @@ export class MirrorContents implements Contents {
   }
 
   async checkpoint(): Promise<string | null> {
-    return this.owner && (await new Checkpoint(this.store, this.owner).read()).checkpoint;
+    return this.stored && (await this.stored.read()).checkpoint;
   }
 
   locked(work: () => Promise<void>): Promise<void> {
-    return this.owner ? new Checkpoint(this.store, this.owner).locked(work) : this.store.transaction(work);
+    return this.stored?.locked(work) ?? this.store.transaction(work);
   }
 
   /** DDL that a pipeline has begun is waited for. */
   collections(): Promise<Collection[]> {
-    const { store, rules, owner } = this;
+    const { store, rules, owner, stored } = this;
     return store.exclusively(async () => {
-      if (owner && (await new Checkpoint(store, owner).read()).pending !== null) {
+      if (stored && (await stored.read()).pending !== null) {
         throw new RowcastError(
           'fatal',
           `The mirror in ${store.client.description} is in the middle of altering a table.`,
@@ -85,7 +87,7 @@ export class MirrorContents implements Contents {
         collections.push(inspection.collection(wanted, found));
         // A dropped shard's rows are there by right where tables are kept.
         const isLabelled = found?.columns.some(({ name }) => name === SOURCE_COLUMN.name) && !rules.keep.tables;
-        if (record && isMerged(shape) && isLabelled) shards.set(record, [...(shards.get(record) ?? []), table]);
+        if (record && isMerged(shape) && isLabelled && !shards.get(record)?.push(table)) shards.set(record, [table]);
       }
       return [
         ...collections,
@@ -107,11 +109,13 @@ export class MirrorContents implements Contents {
     const { store, rules, context } = this;
     const own = `${context.pipeline}/${context.target}`;
     const registry = new Registry(store, context);
-    const inspection = new Inspection(store, rules, context, await registry.load());
+    const records = await registry.load();
+    const inspection = new Inspection(store, rules, context, records);
     const owners = new Map<string, Table[]>();
     for (const table of this.tables.filter(({ converted }) => !converted)) {
-      const name = await registry.ownerOf(store.dialect.foldName(inspection.wanted(table).shape.name));
-      if (name !== null) owners.set(name, [...(owners.get(name) ?? []), table]);
+      const key = store.dialect.foldName(inspection.wanted(table).shape.name);
+      const name = records.has(key) ? own : await registry.ownerOf(key);
+      if (name !== null && !owners.get(name)?.push(table)) owners.set(name, [table]);
     }
     const [name, tables] = [...owners].find(([other]) => other !== own) ?? [];
     if (name === undefined || tables === undefined) return context;

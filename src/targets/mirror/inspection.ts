@@ -43,6 +43,7 @@ export interface Wanted {
 /** Holds the target's tables up against what the source's tables and the options call for. */
 export class Inspection {
   private readonly homes = new Map<string, { record: TableRecord; source: SourceRecord }>();
+  private readonly shaper: Shaper;
 
   constructor(
     private readonly store: TableStore,
@@ -50,20 +51,20 @@ export class Inspection {
     private readonly context: ContentsContext,
     records: Records,
   ) {
+    this.shaper = new Shaper(rules, store.dialect);
     for (const record of records.values()) {
       for (const source of record.sources) this.homes.set(tableId(source), { record, source });
     }
   }
 
   wanted(table: Table): Wanted {
-    const { rules, store } = this;
+    const { rules, store, shaper } = this;
     const home = this.homes.get(tableId(table));
     const lineage = home?.source ?? { database: table.database, name: table.name, formerNames: [], formerColumns: [] };
     const { name: wantedName, merged, filters } = rules.of(lineage);
     const name = store.dialect.fitName(wantedName, 'table');
     const source = { ...lineage, filter: fingerprint(...filters) };
     const record = home?.record.shape.name === name && isMerged(home.record.shape) === merged ? home.record : undefined;
-    const shaper = new Shaper(rules, store.dialect);
     const single = shaper.single(table, source);
     const parts = merged ? shaper.merged(name, [single]) : single;
     const columns: MirrorColumn[] = [...parts.columns, ...(rules.keep.rows ? [DELETED_COLUMN] : [])];
@@ -154,7 +155,7 @@ export class Inspection {
   }
 
   private rows({ table, source }: Wanted, shape: Shape, computed: readonly string[]): Rows {
-    const layout = new Layout(table, source, { shape, computed, sources: [source] }, this.rules, this.store);
+    const layout = new Layout(table, source, { shape, computed, sources: [source] }, this.shaper, this.store);
     return mirroredRows(this.store, this.context.snapshots, layout);
   }
 

@@ -3,19 +3,19 @@ import { columnsOf, keyColumns, type SqlColumn, type SqlTable } from '../../clie
 import type { TableStore } from '../../clients/tables/table-store.js';
 import { type Present, textOf, valueFromText } from '../../clients/tables/value-text.js';
 import { messageOf, RowcastError } from '../../core/errors.js';
+import { shared } from '../../core/shared-parts.js';
 import { qualifiedName, type Table } from '../../core/table.js';
 import type { Row, Value } from '../../core/values.js';
 import { withoutValues } from '../../engine/privacy.js';
 import type { Mask } from './options.js';
 import type { SourceRecord, TableRecord } from './registry.js';
-import type { Rules } from './rules.js';
 import {
   DELETED_COLUMN,
   isMerged,
   isOwnColumn,
   type MirrorColumn,
   type Shape,
-  Shaper,
+  type Shaper,
   SOURCE_COLUMN,
 } from './shape.js';
 
@@ -63,20 +63,22 @@ export class Layout {
     readonly table: Table,
     source: SourceRecord,
     { shape, computed }: TableRecord,
-    rules: Rules,
+    shaper: Shaper,
     store: TableStore,
   ) {
     this.shape = shape;
+    const { rules } = shaper;
     const own = rules.of(source);
-    const fields = new Map(
-      new Shaper(rules, store.dialect).columns(table, source).map(({ name, field }) => [name, field]),
-    );
-    const columns = shape.columns
-      .filter(({ name, kept }) => !kept && !computed.includes(name))
-      .map((column) => (isOwnColumn(column) ? column : { ...column, field: fields.get(column.name) ?? NO_FIELD }));
-    this.target = { ...shape, columns };
+    const fields = new Map(shaper.single(table, source).columns.map(({ name, field }) => [name, field]));
+    const written = shape.columns.filter(({ name, kept }) => !kept && !computed.includes(name));
+    const fieldOf = (column: SqlColumn): string =>
+      isOwnColumn(column) ? column.field : (fields.get(column.name) ?? NO_FIELD);
+    const isWhole =
+      written.length === shape.columns.length && written.every((column) => column.field === fieldOf(column));
+    const columns = isWhole ? shape.columns : shared(written.map((column) => ({ ...column, field: fieldOf(column) })));
+    this.target = isWhole ? shape : { ...shape, columns };
     this.key = keyColumns(this.target).filter((column) => !isOwnColumn(column));
-    this.values = columns.filter((column) => !isOwnColumn(column));
+    this.values = columns.some(isOwnColumn) ? columns.filter((column) => !isOwnColumn(column)) : columns;
     this.uniques = store.dialect
       .indexesOf(shape)
       .filter(({ kind }) => kind === 'unique')

@@ -19,6 +19,7 @@ export function mirror(url: string, options: MirrorOptions = {}): StateTarget {
     backfill: options.backfill ?? true,
     backfillRate: options.backfillRate,
     hiddenColumns: rules.hiddenColumns(),
+    namesNoTable: options.include === undefined && options.tables === undefined,
     wants: (table: TableName): boolean => rules.wants(table),
     async open(context: TargetContext): Promise<StateWriter> {
       return (await import('./writer.js')).MirrorWriter.open(url, rules, context);

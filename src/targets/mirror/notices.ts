@@ -4,7 +4,6 @@ import type { SqlColumn } from '../../clients/tables/sql-table.js';
 import type { TableStore } from '../../clients/tables/table-store.js';
 import type { Logger } from '../../core/logger.js';
 import { qualifiedName } from '../../core/table.js';
-import type { Placement } from './placement.js';
 import type { Plan } from './plan.js';
 import type { Registry, Substitution } from './registry.js';
 import type { Rules } from './rules.js';
@@ -29,22 +28,22 @@ export class Notices {
   ) {}
 
   /** Call in the transaction that wrote the rows. */
-  async ofRows(placement: Placement): Promise<void> {
-    const { substituted } = this.store;
-    for (const { target } of substituted.size === 0 ? [] : placement.usedLayouts()) {
-      for (const column of target.columns) if (substituted.has(column)) await this.tell(standIn(target.name, column));
+  async ofRows(store: TableStore): Promise<void> {
+    for (const [{ name }, columns] of store.standIns) {
+      for (const column of columns) await this.tell(standIn(name, column), store);
     }
-    substituted.clear();
+    store.standIns.clear();
   }
 
   async ofPlan(plan: Plan, rules: Rules): Promise<void> {
+    const { store } = this;
     for (const { to, sources } of plan.reshaped) {
       for (const column of to.columns.filter((_, at) => sources[at] === null)) {
         const fill = fillOf(column) ?? null;
-        if (fill !== null) this.store.codec(column).text(fill);
-        if (this.store.substituted.delete(column)) await this.tell(standIn(to.name, column));
+        if (fill !== null) await store.noting(to, () => store.codec(column).text(fill));
       }
     }
+    await this.ofRows(store);
     for (const shape of [...plan.creates, ...plan.reshaped.map(({ to }) => to)]) {
       const [source] = plan.records.get(this.store.dialect.foldName(shape.name))?.sources ?? [];
       const { name, columnName, merged } = rules.of(source);
@@ -63,12 +62,12 @@ export class Notices {
     }
   }
 
-  private async tell(substitution: Substitution): Promise<void> {
+  private async tell(substitution: Substitution, store: TableStore = this.store): Promise<void> {
     const { table, column, kind, detail } = substitution;
     const id = JSON.stringify([table, column, kind]);
     if (this.told.has(id)) return;
     this.told.add(id);
     this.logger.warn(`${[table, column].filter(Boolean).join('.')} in ${this.store.client.description}: ${detail}`);
-    await this.registry.note(substitution);
+    await this.registry.note(substitution, store);
   }
 }

@@ -4,6 +4,7 @@ import { Links } from './cascades.js';
 import { Layout } from './layout.js';
 import type { Records, SourceRecord, TableRecord } from './registry.js';
 import type { Rules } from './rules.js';
+import { Shaper } from './shape.js';
 
 /** Where every mirrored table lies in the target. A change to it costs no more among many tables than among few. */
 export class Placement {
@@ -16,11 +17,15 @@ export class Placement {
   private readonly homes = new Map<string, { readonly key: string; readonly source: SourceRecord }>();
   /** Each is made on first use, and stays for as long as it is right, with the code that was made for it. */
   private readonly layouts = new Map<string, Layout>();
+  /** The ids of the sources that are marked as due. */
+  private readonly dueIds = new Set<string>();
+  private readonly shaper: Shaper;
 
   constructor(
-    private readonly rules: Rules,
+    rules: Rules,
     private readonly store: TableStore,
   ) {
+    this.shaper = new Shaper(rules, store.dialect);
     this.forgetLookups();
   }
 
@@ -50,28 +55,28 @@ export class Placement {
 
   /** Mirrored tables whose need of a copy is recorded only in the registry. */
   due(): Table[] {
-    const due: Table[] = [];
-    for (const [id, { source }] of this.homes)
-      if (source.due && this.tables.has(id)) due.push(this.tables.get(id) as Table);
-    return due;
-  }
-
-  /** Those that have been used. */
-  usedLayouts(): Iterable<Layout> {
-    return this.layouts.values();
+    return [...this.dueIds].flatMap((id) => this.tables.get(id) ?? []);
   }
 
   /** Puts `after` in place of `before`, and `arrived` in place of `left`. Other records and tables stay. */
   update(before: Records, after: Records, left: readonly Table[] = [], arrived: readonly Table[] = []): void {
-    const { tables, records, homes, layouts } = this;
+    const { tables, records, homes, layouts, dueIds } = this;
     for (const table of left) tables.delete(tableId(table));
     for (const table of arrived) tables.set(tableId(table), table);
     const touched = [...before.keys()].flatMap((key) => records.get(key)?.sources.map(tableId) ?? []);
-    for (const id of touched) homes.delete(id);
+    for (const id of touched) {
+      homes.delete(id);
+      dueIds.delete(id);
+    }
     for (const key of before.keys()) records.delete(key);
     for (const [key, record] of after) {
       records.set(key, record);
-      for (const source of record.sources) homes.set(tableId(source), { key, source });
+      for (const source of record.sources) {
+        const id = tableId(source);
+        homes.set(id, { key, source });
+        if (source.due) dueIds.add(id);
+        else dueIds.delete(id);
+      }
     }
     for (const id of touched) {
       const layout = layouts.get(id);
@@ -92,7 +97,7 @@ export class Placement {
     if (table === undefined || home === undefined) return undefined;
     const layout =
       this.layouts.get(id) ??
-      new Layout(table, home.source, this.records.get(home.key) as TableRecord, this.rules, this.store);
+      new Layout(table, home.source, this.records.get(home.key) as TableRecord, this.shaper, this.store);
     this.layouts.set(id, layout);
     return layout;
   };

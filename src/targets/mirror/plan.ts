@@ -18,7 +18,7 @@ import {
   reshape,
 } from './reshape.js';
 import type { Rules } from './rules.js';
-import { fingerprint, isMerged, isOwnColumn, type Shape, Shaper, SOURCE_COLUMN } from './shape.js';
+import { fingerprint, isMerged, isOwnColumn, type Shape, Shaper, SOURCE_COLUMN, withSharedLists } from './shape.js';
 import { altering, dropping, type Work } from './work.js';
 
 interface Arrival {
@@ -60,11 +60,13 @@ export class Plan {
   private readonly renames: Rename[] = [];
   private readonly alterations: Work[] = [];
   private readonly dialect: Dialect;
+  private readonly shaper: Shaper;
   /** The target's tables by folded name. */
   private readonly present: ReadonlyMap<string, string>;
 
   private constructor(private readonly setting: Setting) {
     this.dialect = setting.store.dialect;
+    this.shaper = new Shaper(setting.rules, this.dialect, setting.grouped);
     this.present = new Map(setting.present.map((name) => [this.dialect.foldName(name), name]));
     // A table that someone has dropped is made again.
     this.records = new Map([...setting.records].filter(([name]) => this.present.has(name)));
@@ -92,6 +94,7 @@ export class Plan {
     );
     const leaving = new Set(moves.flatMap(({ previous }) => (previous ? tableId(previous) : [])));
     const landings = new Map<string, Arrival[]>();
+    const gone = new Set<SourceRecord>();
     for (const move of moves) {
       const { previous, next } = move;
       // A new table may find rows of a namesake, which was not mirrored when it went.
@@ -120,18 +123,22 @@ export class Plan {
           merged,
           home: stays ? home : undefined,
         };
-        landings.set(name, [...(landings.get(name) ?? []), arrival]);
+        if (!landings.get(name)?.push(arrival)) landings.set(name, [arrival]);
       }
-      if (home && before) this.leave(key, home, before, stays);
+      if (!home || !before) continue;
+      gone.add(before);
+      this.leave(key, home.shape, before, stays);
+    }
+    for (const [key, record] of this.records) {
+      const sources = record.sources.filter((source) => !gone.has(source));
+      if (sources.length < record.sources.length) this.records.set(key, { ...record, sources });
     }
     return landings;
   }
 
-  private leave(key: string, home: TableRecord, source: SourceRecord, withRows: boolean): void {
+  private leave(key: string, shape: Shape, source: SourceRecord, withRows: boolean): void {
     const { store, rules } = this.setting;
-    const { shape } = home;
     if (withRows && !isMerged(shape)) this.records.delete(key);
-    else this.records.set(key, { ...home, sources: home.sources.filter((other) => other !== source) });
     if (withRows || rules.keep.tables) return;
     if (isMerged(shape)) {
       const own = store.equals([SOURCE_COLUMN], { [SOURCE_COLUMN.field]: qualifiedName(source) });
@@ -161,16 +168,17 @@ export class Plan {
     let base = merged ? (occupant && isMerged(occupant.shape) ? occupant : undefined) : home;
     const adopts = !(merged && base) && (await this.vacate(name, table, base !== undefined));
     const others = merged ? (base?.sources ?? []) : [];
-    const sources = [...others, ...arrivals.map((arrival) => arrival.source)].sort((left, right) =>
-      tableId(left) < tableId(right) ? -1 : 1,
-    );
+    const sources = [...others, ...arrivals.map((arrival) => arrival.source)]
+      .map((each) => ({ id: tableId(each), each }))
+      .sort((left, right) => (left.id < right.id ? -1 : 1))
+      .map(({ each }) => each);
 
-    const shaper = new Shaper(rules, this.dialect, this.setting.grouped);
     const shards = sources.flatMap((each) => tables.get(tableId(each)) ?? []);
-    const parts = merged ? this.mergedParts(shaper, name, sources, base) : shaper.single(table, source);
+    const parts = merged ? this.mergedParts(name, sources, base) : this.shaper.single(table, source);
     const wanted: Shape = { name, id: base?.shape.id ?? randomToken(), ...parts };
     if (adopts || base === undefined) {
-      const fresh = reshape({ ...wanted, columns: [] }, wanted, matchingByName([]), rules.keep, this.dialect).to;
+      const { to } = reshape({ ...wanted, columns: [] }, wanted, matchingByName([]), rules.keep, this.dialect);
+      const fresh = withSharedLists(to);
       if (!adopts) {
         this.creates.push(fresh);
         this.records.set(key, { shape: fresh, sources, computed: [] });
@@ -195,16 +203,16 @@ export class Plan {
       this.alterations.push(...(await altering(store, reshaping, base.shape.name, rules.keep)));
     }
     const computed = reshaping.to.columns.filter((_, at) => base.computed.includes(reshaping.sources[at] ?? ''));
-    const shape = isSame && base.shape.name === name ? base.shape : reshaping.to;
+    const shape = isSame && base.shape.name === name ? base.shape : withSharedLists(reshaping.to);
     this.records.set(key, { shape, sources, computed: computed.map((column) => column.name) });
   }
 
   private mergedParts(
-    shaper: Shaper,
     name: string,
     sources: readonly SourceRecord[],
     base: TableRecord | undefined,
   ): Pick<Shape, 'columns' | 'indexes'> {
+    const { shaper } = this;
     const shards = sources.flatMap((source) => {
       const table = this.setting.tables.get(tableId(source));
       return table ? [shaper.single(table, source)] : [];
@@ -219,7 +227,7 @@ export class Plan {
           shard.columns.some((other) => other.name === column.name && other.mask !== column.mask),
         ),
     );
-    return shaper.merged(name, [...shards, { columns, indexes: shards[0].indexes }]);
+    return shaper.merged(name, [...new Set(shards), { columns, indexes: shards[0].indexes }]);
   }
 
   /** Makes a name free for `table`. True when there is a table under it that can be used as it is. */

@@ -3,11 +3,16 @@ import type { Dialect } from '../../clients/tables/dialect.js';
 import { keyColumns, ownTable } from '../../clients/tables/sql-table.js';
 import type { TableStore } from '../../clients/tables/table-store.js';
 import type { Column, Table, TableName } from '../../core/table.js';
+import type { Row } from '../../core/values.js';
+import { slicesOf } from '../shared/batches.js';
 import type { Lineage, Rules } from './rules.js';
-import type { Shape } from './shape.js';
+import { type Shape, withSharedLists } from './shape.js';
 
 const TABLES = ownTable('tables', ['name'], ['pipeline', 'target', 'record']);
 const SUBSTITUTIONS = ownTable('substitutions', ['table_name', 'column_name', 'kind'], ['detail', 'seen_at']);
+
+/** As text, the records of thousands of tables take far more room than they do once they share their parts. */
+const RECORDS_AT_ONCE = 500;
 
 export interface SourceRecord extends Lineage {
   /** Tells one row filter from another. */
@@ -78,13 +83,24 @@ export class Registry {
 
   async load({ pipeline, target }: Owner = this.owner): Promise<Records> {
     const columns = TABLES.columns.filter(({ name }) => name === 'pipeline' || name === 'target');
-    const rows = await readOwnRows(this.store, TABLES, this.store.equals(columns, { pipeline, target }));
-    return new Map(rows.map(({ name, record }) => [name as string, JSON.parse(record as string)]));
+    const where = this.store.equals(columns, { pipeline, target });
+    const records = new Map<string, TableRecord>();
+    let rows: Row[] = [];
+    do {
+      rows = await readOwnRows(this.store, TABLES, { where, after: rows.at(-1) ?? null, limit: RECORDS_AT_ONCE });
+      for (const row of rows) {
+        const record: TableRecord = JSON.parse(row.record as string);
+        records.set(row.name as string, { ...record, shape: withSharedLists(record.shape) });
+      }
+    } while (rows.length === RECORDS_AT_ONCE);
+    return records;
   }
 
   /** As `pipeline/target`, or null when no mirror owns the table. */
   async ownerOf(foldedName: string): Promise<string | null> {
-    const [row] = await readOwnRows(this.store, TABLES, this.store.equals(keyColumns(TABLES), { name: foldedName }));
+    const [row] = await readOwnRows(this.store, TABLES, {
+      where: this.store.equals(keyColumns(TABLES), { name: foldedName }),
+    });
     if (row?.pipeline === ALL_WRITERS.pipeline) return 'of a model';
     return row ? `${row.pipeline}/${row.target}` : null;
   }
@@ -93,22 +109,19 @@ export class Registry {
     const { store, owner } = this;
     const gone = [...before.keys()].filter((name) => !after.has(name)).map((name) => ({ name }));
     for (const where of store.matching(keyColumns(TABLES), gone)) await store.remove(TABLES, where);
-    const rows = [...after]
-      .filter(([name, record]) => !isSame(record, before.get(name)))
-      .map(([name, record]) => ({
-        name,
-        format: FORMAT,
-        ...(record.sources.some(({ converted }) => converted)
-          ? ALL_WRITERS
-          : { pipeline: owner.pipeline, target: owner.target }),
-        record: JSON.stringify(record),
-      }));
-    await store.upsert(TABLES, rows);
+    const changed = [...after].filter(([name, record]) => !isSame(record, before.get(name)));
+    for (const some of slicesOf(changed, RECORDS_AT_ONCE)) {
+      const rows = some.map(([name, record]) => {
+        const { pipeline, target } = record.sources.some(({ converted }) => converted) ? ALL_WRITERS : owner;
+        return { name, format: FORMAT, pipeline, target, record: JSON.stringify(record) };
+      });
+      await store.upsert(TABLES, rows);
+    }
   }
 
-  async note({ table, column, kind, detail }: Substitution): Promise<void> {
+  async note({ table, column, kind, detail }: Substitution, store: TableStore): Promise<void> {
     const seen = new Date().toISOString();
-    await this.store.upsert(SUBSTITUTIONS, [
+    await store.upsert(SUBSTITUTIONS, [
       { table_name: table, column_name: column, kind, format: FORMAT, detail, seen_at: seen },
     ]);
   }

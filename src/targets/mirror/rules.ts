@@ -21,6 +21,8 @@ export interface TableRules {
   readonly name: string;
   readonly merged: boolean;
   readonly filters: readonly ((row: Row) => boolean)[];
+  /** No column is renamed, left out or masked. */
+  readonly keepsColumns: boolean;
   /** The column's name in the target, or null when it is left out. */
   columnName(column: string): string | null;
   mask(column: string): Mask | undefined;
@@ -93,6 +95,7 @@ export class Rules {
       name: targetName(source, naming?.name),
       merged: naming?.merge ?? false,
       filters: shadowing.flatMap(({ where }) => where ?? []),
+      keepsColumns: renames.size + omitted.size + masks.size === 0,
       columnName: (column) =>
         aliases(column).some((name) => omitted.has(name)) ? null : (renames.get(column) ?? column),
       mask: (column) => aliases(column).flatMap((name) => masks.get(name) ?? [])[0],

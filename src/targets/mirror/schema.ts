@@ -41,9 +41,9 @@ export class Schema {
   readonly checkpoint: Checkpoint;
   readonly notices: Notices;
   readonly placement: Placement;
+  /** Some mirrored table may be marked as due in the registry, until `clearDue`. */
+  hasDue = false;
   private readonly registry: Registry;
-  /** Some mirrored table may be marked as due in the registry. */
-  private hasDue = false;
   private databaseInSource: string | null = null;
 
   constructor(
@@ -59,9 +59,9 @@ export class Schema {
 
   /** Call first. */
   async locate(): Promise<void> {
-    const { snapshots, tables } = this.context;
+    const { snapshots, tables, tablesNow } = this.context;
     this.databaseInSource = snapshots && (await this.store.databaseIn(snapshots));
-    this.refuseLoop(tables ?? []);
+    if (this.databaseInSource !== null) this.refuseLoop((tables?.length ? tables : await tablesNow?.()) ?? []);
   }
 
   async claim(): Promise<string | null> {

@@ -3,9 +3,10 @@ import type { Dialect } from '../../clients/tables/dialect.js';
 import type { SqlColumn, SqlIndex, SqlTable } from '../../clients/tables/sql-table.js';
 import { RowcastError } from '../../core/errors.js';
 import { shortHash } from '../../core/hash.js';
+import { perForm, shared } from '../../core/shared-parts.js';
 import { type Column, type Index, OWN_PREFIX, qualifiedName, type Table } from '../../core/table.js';
 import type { Mask } from './options.js';
-import type { Lineage, Rules } from './rules.js';
+import type { Lineage, Rules, TableRules } from './rules.js';
 
 export interface MirrorColumn extends SqlColumn {
   /** Tells one mask from another. */
@@ -19,11 +20,17 @@ export interface Shape extends SqlTable {
   readonly columns: readonly MirrorColumn[];
 }
 
+type Parts = Pick<Shape, 'columns' | 'indexes'>;
+
 const own = (name: string): Pick<SqlColumn, 'name' | 'field'> => ({ name, field: name });
 
 /** In a merged table, the table that the row came from. */
 export const SOURCE_COLUMN: SqlColumn = { ...own('_rowcast_source'), type: 'varchar', length: 129, nullable: false };
 export const DELETED_COLUMN: SqlColumn = { ...own('_rowcast_deleted_at'), type: 'timestamp', scale: 3, nullable: true };
+
+export function withSharedLists<Whole extends Parts>(shape: Whole): Whole {
+  return { ...shape, columns: shared(shape.columns), indexes: shared(shape.indexes) };
+}
 
 export function isMerged(shape: SqlTable): boolean {
   return shape.columns.some(({ name }) => name === SOURCE_COLUMN.name);
@@ -68,42 +75,25 @@ function keyIndexOf({ indexes, key }: Table): Index | undefined {
 
 /** Works out target tables from source tables and options. */
 export class Shaper {
+  private readonly plainParts = perForm((): { parts?: Parts } => ({}));
+
   constructor(
-    private readonly rules: Rules,
+    readonly rules: Rules,
     private readonly dialect: Dialect,
     /** Different rows' changes may overtake each other, so two can have one unique value for a while. */
     private readonly isUnordered = false,
   ) {}
 
   /** The columns and indexes that one table has by itself. */
-  single(table: Table, source: Lineage): Pick<Shape, 'columns' | 'indexes'> {
-    const columns = this.columns(table, source);
-    const names = new Map(columns.filter(({ mask }) => !mask).map(({ field, name }) => [field, name]));
-    const keyIndex = keyIndexOf(table);
-    const primary: Index = {
-      name: 'PRIMARY',
-      kind: 'primary',
-      parts: keyIndex?.parts ?? table.key.map((column) => ({ column })),
-    };
-    const { rows, columns: keepsColumns } = this.rules.keep;
-    const indexes = [
-      ...(table.key.length > 0 ? [primary] : []),
-      ...table.indexes.filter((index) => index !== keyIndex && index.kind !== 'primary'),
-    ]
-      .filter(({ parts }) => parts.every(({ column }) => column !== null && names.has(column)))
-      .map(
-        ({ name, kind, parts }): SqlIndex => ({
-          name,
-          // Deleted rows repeat unique values, and making way for a swap of two would lose what was kept.
-          kind: kind === 'unique' && (rows || keepsColumns || this.isUnordered) ? 'plain' : kind,
-          parts: parts.map((part) => ({ ...part, column: names.get(part.column as string) as string })),
-        }),
-      );
-    return { columns, indexes };
+  single(table: Table, source: Lineage): Parts {
+    const rules = this.rules.of(source);
+    const known = rules.keepsColumns ? this.plainParts(table) : {};
+    known.parts ??= withSharedLists(this.partsOf(table, rules));
+    return known.parts;
   }
 
   /** Every column that any of the shards has, in a type that holds them all. */
-  merged(name: string, shards: readonly Pick<Shape, 'columns' | 'indexes'>[]): Pick<Shape, 'columns' | 'indexes'> {
+  merged(name: string, shards: readonly Parts[]): Parts {
     const keys = shards.map(({ indexes }) => indexes.find(({ kind }) => kind === 'primary')?.parts ?? []);
     const keyNames = new Set(keys.map((parts) => parts.map(({ column }) => column).join(', ')));
     if (keyNames.size > 1) {
@@ -134,8 +124,33 @@ export class Shaper {
     };
   }
 
-  columns(table: Table, source: Lineage): MirrorColumn[] {
-    const rules = this.rules.of(source);
+  private partsOf(table: Table, rules: TableRules): Parts {
+    const columns = this.columns(table, rules);
+    const names = new Map(columns.filter(({ mask }) => !mask).map(({ field, name }) => [field, name]));
+    const keyIndex = keyIndexOf(table);
+    const primary: Index = {
+      name: 'PRIMARY',
+      kind: 'primary',
+      parts: keyIndex?.parts ?? table.key.map((column) => ({ column })),
+    };
+    const { rows, columns: keepsColumns } = this.rules.keep;
+    const indexes = [
+      ...(table.key.length > 0 ? [primary] : []),
+      ...table.indexes.filter((index) => index !== keyIndex && index.kind !== 'primary'),
+    ]
+      .filter(({ parts }) => parts.every(({ column }) => column !== null && names.has(column)))
+      .map(
+        ({ name, kind, parts }): SqlIndex => ({
+          name,
+          // Deleted rows repeat unique values, and making way for a swap of two would lose what was kept.
+          kind: kind === 'unique' && (rows || keepsColumns || this.isUnordered) ? 'plain' : kind,
+          parts: parts.map((part) => ({ ...part, column: names.get(part.column as string) as string })),
+        }),
+      );
+    return { columns, indexes };
+  }
+
+  private columns(table: Table, rules: TableRules): MirrorColumn[] {
     const columns = table.columns.flatMap((column): MirrorColumn[] => {
       const [wanted, mask, inKey] = [
         rules.columnName(column.name),

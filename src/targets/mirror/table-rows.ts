@@ -16,11 +16,13 @@ export class TableRows {
   }
 
   insert(rows: readonly Row[]): Promise<void> {
-    return this.store.insert(this.layout.target, rows);
+    const { store, layout } = this;
+    return store.noting(layout.target, () => store.insert(layout.target, rows));
   }
 
   upsert(rows: readonly Row[]): Promise<void> {
-    return this.store.upsert(this.layout.target, rows);
+    const { store, layout } = this;
+    return store.noting(layout.target, () => store.upsert(layout.target, rows));
   }
 
   /**
@@ -71,7 +73,8 @@ export class TableRows {
   }
 
   update(columns: readonly SqlColumn[], row: Row, condition: string): Promise<number> {
-    return this.store.update(this.layout.target, columns, row, this.within(condition));
+    const { store, layout } = this;
+    return store.noting(layout.target, () => store.update(layout.target, columns, row, this.within(condition)));
   }
 
   async select(columns: readonly SqlColumn[], condition: string, limit: number): Promise<Row[]> {

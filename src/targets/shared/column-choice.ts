@@ -74,7 +74,7 @@ export class ColumnChoice {
     private readonly logger: Logger,
     checkedTables: readonly Table[],
   ) {
-    this.checkedTables = new Set(checkedTables.map(tableId));
+    this.checkedTables = new Set(options.fields || options.watch ? checkedTables.map(tableId) : []);
     this.pick = options.fields && compilePicker(options.fields);
     this.watches = options.watch && compileWatcher(options.watch);
   }

@@ -87,7 +87,7 @@ export class RecordRow {
   }
 
   async read(locking = ''): Promise<Entry | null> {
-    const [row] = await readOwnRows(this.store, ROLLUPS, this.where + locking);
+    const [row] = await readOwnRows(this.store, ROLLUPS, { where: this.where + locking });
     if (row === undefined) return null;
     return { owner: row.owner as string, record: JSON.parse(row.record as string), isLapsed: row.lapsed !== null };
   }
