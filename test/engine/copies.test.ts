@@ -64,6 +64,27 @@ function mutate(random: Random) {
     database.write(table, before, after);
 }
 
+test.each([1, 2, 3])('many small tables that are copied under writes end equal (seed %i)', async (seed) => {
+  const random = new Random(seed);
+  const tables = Array.from({ length: 60 }, (_, index) => tableOf(`t${index}`));
+  database = new MemoryDatabase(tables, random);
+  for (const table of tables) {
+    for (let id = random.int(20); id > 0; id--) database.write(table, null, { id, n: 0 });
+    copy.rows.set(table.name, [{ id: 999, n: 0 }]);
+  }
+  let left = 500;
+  database.meanwhile = () => {
+    const table = random.pick(tables);
+    const row = random.pick(rowsOf(table));
+    if (row && left-- > 0) database.write(table, row, random.chance(0.3) ? null : { ...row, n: left });
+  };
+  await start(true);
+  left = 0;
+  await engine.stop();
+  await start(true);
+  for (const table of tables) expect(sorted(copy.rows.get(table.name))).toEqual(sorted(rowsOf(table)));
+});
+
 test.each(Array.from({ length: 60 }, (_, seed) => seed))(
   'a copy under writes and stops ends equal (seed %i)',
   async (seed) => {

@@ -11,7 +11,7 @@ import { backoffMs } from '../waiting.js';
 import type { CopyContext } from './context.js';
 import { copyOrigin } from './copied-changes.js';
 import { Handover, NO_MARKS } from './handover.js';
-import { copyChunk, planRanges, rereadKeys, sweepPage } from './keyed.js';
+import { copyChunk, isSmall, planRanges, rereadKeys, SMALL_STEPS, sweepPage } from './keyed.js';
 import { KeylessCopy } from './keyless.js';
 import { idOf, type Ledger, type Rereads, type TableCopy } from './ledger.js';
 import { needsReread } from './overlay.js';
@@ -51,6 +51,8 @@ export class Copier {
   private readonly closing = new AbortController();
   /** The copies, ranges and re-reads that have a step under way. */
   private readonly busy = new Set<object>();
+  /** How many steps those count as. */
+  private steps = 0;
   private readonly keyless = new Map<string, KeylessCopy>();
   /** Tables without a key whose last scan was undone by a stale mark. */
   private readonly interrupted = new Set<string>();
@@ -136,7 +138,7 @@ export class Copier {
     const { context } = this;
     if (context === null || this.isResting || this.ledger.isEmpty || this.closing.signal.aborted) return;
     for (const work of this.allWork()) {
-      if (this.busy.size >= STEPS_AT_ONCE) return;
+      if (this.steps >= STEPS_AT_ONCE) return;
       if ((this.failures.get(work)?.retryAtMs ?? 0) > Date.now()) continue;
       if (!('keys' in work)) this.advanceCopy(context, work);
       else if (this.mayReread) this.start(work, work, () => rereadKeys(context, work));
@@ -232,7 +234,9 @@ export class Copier {
   }
 
   private start(work: Work, part: object, step: () => Promise<boolean>): void {
-    if (this.busy.has(part) || this.busy.size >= STEPS_AT_ONCE) return;
+    if (this.busy.has(part) || this.steps >= STEPS_AT_ONCE) return;
+    const share = !('keys' in work) && isSmall(work) ? 1 / SMALL_STEPS : 1;
+    this.steps += share;
     this.busy.add(part);
     step()
       .then(
@@ -241,6 +245,7 @@ export class Copier {
       )
       .then(() => {
         this.busy.delete(part);
+        this.steps -= share;
         this.advance();
         this.options.wake();
       });

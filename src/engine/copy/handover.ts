@@ -2,6 +2,7 @@ import { type Change, isRowChange, type RowChange, type Version } from '../../co
 import { isRowcastError } from '../../core/errors.js';
 import type { Batch } from '../../core/source.js';
 import type { Table } from '../../core/table.js';
+import { turns } from '../../core/turns.js';
 import { weightOf } from '../inbox.js';
 import { idOf } from './ledger.js';
 
@@ -52,6 +53,8 @@ export class Handover {
   private waiting: Waiting[] = [];
   /** Holds until the stream brings more changes, so that copying an idle source asks once. */
   private lowMark: Promise<Version> | null = null;
+  private nextHead: Promise<Version | null> | null = null;
+  private readonly inTurn = turns();
   private closed = false;
 
   constructor(
@@ -104,7 +107,7 @@ export class Handover {
       const [outcome] = await Promise.allSettled([read()]);
       if (outcome.status === 'rejected' && isRowcastError(outcome.reason, 'unreachable')) throw outcome.reason;
       let isSound = false;
-      await this.at(await this.marks.head(), () => {
+      await this.at(await this.highMark(), () => {
         // After a failover the stream is past the mark at once, and may never bring all that the read saw.
         if (this.marks.isSameLog?.(low, this.version ?? low) === false) {
           this.giveUp(window);
@@ -144,6 +147,15 @@ export class Handover {
       throw error;
     });
     return this.lowMark;
+  }
+
+  /** Reads that end while the source is being asked share the question after that one. */
+  private highMark(): Promise<Version | null> {
+    this.nextHead ??= this.inTurn(() => {
+      this.nextHead = null;
+      return this.marks.head();
+    });
+    return this.nextHead;
   }
 
   private isPassed({ mark }: Waiting): boolean {

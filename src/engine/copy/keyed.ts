@@ -15,6 +15,16 @@ const LOOKUP_BYTES = 4 * CHUNK_BYTES;
 const FIRST_LOOKUP_ROWS = 16;
 const MOST_LOOKUP_ROWS = 2000;
 
+/** Copying a small table is all round trips, so this many of its steps count as one, and each may read that much less. */
+export const SMALL_STEPS = 8;
+const MOST_ROWS_OF_SMALL = 1000;
+
+/** Whether a copy's next step is likely to find little. Only a first page or chunk can be, whatever the estimate. */
+export function isSmall({ table, begun, sweep, ranges, estimatedRows }: TableCopy): boolean {
+  if (table.key.length === 0 || begun) return false;
+  return sweep || ranges === null || (estimatedRows !== null && estimatedRows <= MOST_ROWS_OF_SMALL);
+}
+
 const lookupRows = new WeakMap<TableCopy | Rereads, number>();
 
 function lookupLimit({ pace }: CopyContext, work: TableCopy | Rereads): number {
@@ -76,13 +86,14 @@ export function planRanges({ ledger, handover, snapshots }: CopyContext, copy: T
 export async function copyChunk(context: CopyContext, copy: TableCopy, range: { cursor: Json }): Promise<boolean> {
   const { ledger, handover, snapshots, pace } = context;
   const maxRows = pace.rows;
+  const maxBytes = isSmall(copy) ? CHUNK_BYTES / SMALL_STEPS : CHUNK_BYTES;
   await pace.admit(maxRows);
   // A sweep that became due during the wait goes first, or this chunk could finish the copy without it.
   if (!ledger.isCurrent(copy) || copy.sweep) return true;
   const { table } = copy;
   return handover.between(
     table,
-    () => snapshots.scan(table, range.cursor, { maxRows, maxBytes: CHUNK_BYTES }),
+    () => snapshots.scan(table, range.cursor, { maxRows, maxBytes }),
     (chunk, window) => {
       range.cursor = chunk.next;
       copy.ranges = (copy.ranges ?? []).filter(({ cursor }) => cursor !== null);
