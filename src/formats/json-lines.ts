@@ -2,7 +2,8 @@ import { type Change, type Ddl, isRowChange, type Origin, type RowChange } from 
 import { type Form, perForm } from '../core/shared-parts.js';
 import { perTable, tableId } from '../core/table.js';
 import type { Row } from '../core/values.js';
-import { Fragment, JsonWriter } from './json-writer.js';
+import { Fragment } from './json-writer.js';
+import { MessageWriter, type Slab } from './messages/write/message-writer.js';
 
 const QUOTE = 0x22;
 const COMMA = 0x2c;
@@ -17,7 +18,7 @@ const AFTER = new Fragment(',"after":');
 const POSITION = new Fragment(',"position":');
 const TIME = new Fragment(',"time":"');
 
-const out = new JsonWriter();
+const out = new MessageWriter();
 
 const labelOf = (name: string): Fragment => new Fragment(`${JSON.stringify(name)}:`);
 
@@ -117,8 +118,9 @@ function writeOrigin({ position, timeMs, snapshot, images }: Origin): void {
   out.pair(CLOSE, 0x0a);
 }
 
-/** One line of UTF-8 for each change, in a buffer of its own. */
-export function encodeJsonLines(changes: readonly Change[]): Buffer {
+/** One line of UTF-8 for each change, in a buffer of its own or else in a slab. */
+export function encodeJsonLines(changes: readonly Change[], slab?: Slab): Buffer {
+  if (slab) return out.fill(slab, () => encodeJsonLines(changes));
   out.clear();
   let lastOrigin: Origin | null = null;
   let [start, end] = [0, 0];

@@ -8,6 +8,7 @@ import { encodeJsonLines } from '../../formats/json-lines.js';
 import type { EncoderOptions } from '../../formats/messages/format.js';
 import { messageLines } from '../../formats/messages/lines.js';
 import type { OutputFormat } from '../../formats/messages/names.js';
+import { Slab } from '../../formats/messages/write/message-writer.js';
 import { type DatasetFlags, datasetsFor, isReadWhole, refuseFileFlags } from '../datasets.js';
 import { print } from '../output.js';
 import { type RunningOptions, runUntilStopped } from '../run-until-stopped.js';
@@ -20,29 +21,30 @@ interface TailOptions extends RunningOptions, DatasetFlags, Pick<EncoderOptions,
 
 /** What a pipe takes without waiting, so that its reader works while the next lines are made. */
 const LINES_AT_ONCE = 150;
-/** Long lines go fewer at a time, or megabytes would be allocated for each write. */
+/** Long lines go fewer at a time, or a write would take megabytes. */
 const BYTES_AT_ONCE = 256 * 1024;
 
 interface Lines {
   accepts(change: Change): boolean;
-  encode(changes: readonly Change[]): Uint8Array;
+  encode(changes: readonly Change[], slab: Slab): Uint8Array;
 }
 
 async function linesFor({ format, timeZone, schemas }: TailOptions): Promise<Lines> {
   // A stale mark is no change. The engine logs it.
   if (format === 'json') return { accepts: (change) => change.op !== 'stale', encode: encodeJsonLines };
   const encoder = (await import('../../formats/messages/encoders.js')).createEncoder(format, { timeZone, schemas });
-  return { accepts: encoder.accepts, encode: (changes) => messageLines(encoder, changes) };
+  return { accepts: encoder.accepts, encode: (changes, slab) => messageLines(encoder, changes, slab) };
 }
 
 function standardOutput({ accepts, encode }: Lines, backfill: boolean): EffectTarget {
   let fitting = LINES_AT_ONCE;
+  const slab = new Slab();
   const writer: EffectWriter = {
     accepts,
     async write(changes: readonly Change[]): Promise<void> {
       for (let at = 0; at < changes.length; ) {
         const some = changes.slice(at, at + fitting);
-        const lines = encode(some);
+        const lines = encode(some, slab);
         at += some.length;
         fitting = Math.ceil((BYTES_AT_ONCE * some.length) / (lines.length + 1));
         await print(lines);

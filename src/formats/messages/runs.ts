@@ -7,7 +7,7 @@ export function splitRuns(changes: readonly Change[]): Change[][] {
     const first = changes[start];
     const next = end < changes.length && isRowChange(first) ? changes[end] : null;
     if (next?.origin === first.origin && next.table === first.table && next.op === first.op) continue;
-    runs.push(changes.slice(start, end));
+    runs.push(end === start + 1 ? [first] : changes.slice(start, end));
     start = end;
   }
   return runs;

@@ -121,8 +121,9 @@ export class Publisher implements EffectWriter {
         for (const run of runs) {
           const first = run[0];
           for (const route of this.routes.get(first.table) as readonly Route[]) {
-            if (isRowChange(first)) this.addRows(run, route);
-            else this.addStatement(run, route.outbox);
+            if (!isRowChange(first)) this.addStatement(run, route.outbox);
+            else if (run.length > 1 && this.encoder.manyRows) this.addTogether(run, route);
+            else this.addEach(run, route);
           }
         }
       });
@@ -153,13 +154,17 @@ export class Publisher implements EffectWriter {
     }
   }
 
-  private addRows(run: readonly Change[], { outbox, partitionOf }: Route): void {
-    const isEachAlone = run.length === 1 || !this.encoder.manyRows;
+  private addEach(run: readonly Change[], { outbox, partitionOf }: Route): void {
+    for (let at = 0; at < run.length; at++) {
+      this.add(run, at === 0 ? FIRST_ROW : [at], outbox, partitionOf(keyRow(run[at] as RowChange)));
+    }
+  }
+
+  private addTogether(run: readonly Change[], { outbox, partitionOf }: Route): void {
     const picks: number[][] = [];
     for (let at = 0; at < run.length; at++) {
       const partition = partitionOf(keyRow(run[at] as RowChange));
-      if (isEachAlone) this.add(run, at === 0 ? FIRST_ROW : [at], outbox, partition);
-      else if (!picks[partition]?.push(at)) picks[partition] = [at];
+      if (!picks[partition]?.push(at)) picks[partition] = [at];
     }
     picks.forEach((rows, partition) => void this.add(run, rows, outbox, partition));
   }

@@ -109,6 +109,8 @@ class TableParts {
     this.varying = table.columns.filter(variesInSqlType);
   }
 
+  readonly writeImage = (change: RowChange): void => this.rows.image(keyRow(change), change);
+
   /** From the key to the table's name. An event's last row decides its `sqlType`. */
   closing(row: Row): Fragment {
     let variant = '';
@@ -145,7 +147,7 @@ function statementText(change: Ddl | Truncate, id: number): string {
   return JSON.stringify({
     data: null,
     database: table.database,
-    es: eventTimeMs(origin),
+    es: 1000 * eventSeconds(origin),
     gtid: origin.gtids ?? '',
     id,
     isDdl: true,
@@ -161,39 +163,40 @@ function statementText(change: Ddl | Truncate, id: number): string {
 }
 
 /** Canal gives the time at which the statement began, not that of the commit. */
-const eventTimeMs = ({ statementTime, timeMs }: Origin): number => 1000 * (statementTime ?? Math.floor(timeMs / 1000));
+const eventSeconds = ({ statementTime, timeMs }: Origin): number => statementTime ?? Math.floor(timeMs / 1000);
 
 export function canalEncoder({ timeZone = 'UTC' }: EncoderOptions): Encoder {
   timeZoneNamed(timeZone);
   const partsOf = perTable((table) => new TableParts(table, timeZone));
-  const writeEventTime = repeatedNumber();
+  const writeEventTime = repeatedNumber((seconds) => `${1000 * seconds}`);
   const writeTimeNow = repeatedNumber();
   let lastRun: readonly Change[] | undefined;
   let changedFrom: readonly number[] = [];
   let id = 0;
 
+  function writeOld(run: readonly Change[], rows: readonly number[] | undefined, writer: RowWriter): void {
+    let row = 0;
+    const hasChanged = (column: number): boolean => changedFrom[column] <= row;
+    out.ascii('[');
+    writeEach(run, rows, (change, at) => {
+      row = at;
+      writer.some(change.before as Row, hasChanged);
+    });
+    out.ascii(']');
+  }
+
   function writeRows(run: readonly Change[], rows: readonly number[] | undefined): void {
     const last = run[run.length - 1] as RowChange;
     const parts = partsOf(last.table);
     out.fragment(DATA);
-    writeEach(run, rows, (change) => parts.rows.image(keyRow(change), change));
+    writeEach(run, rows, parts.writeImage);
     out.fragment(parts.database);
-    writeEventTime(eventTimeMs(last.origin));
-    out.fragment(GTID);
-    out.string(last.origin.gtids ?? '');
-    out.fragment(ID);
-    out.number(id);
+    writeEventTime(eventSeconds(last.origin));
+    out.member(GTID, last.origin.gtids ?? '');
+    out.member(ID, id);
     out.fragment(parts.types);
-    if (last.op === 'update') {
-      let row = 0;
-      const hasChanged = (column: number): boolean => changedFrom[column] <= row;
-      out.ascii('[');
-      writeEach(run, rows, (change, at) => {
-        row = at;
-        parts.rows.some(change.before as Row, hasChanged);
-      });
-      out.ascii(']');
-    } else out.fragment(NULL);
+    if (last.op === 'update') writeOld(run, rows, parts.rows);
+    else out.fragment(NULL);
     out.fragment(parts.closing(keyRow(last)));
     writeTimeNow(Date.now());
     out.fragment(ENDINGS[last.op]);

@@ -1,5 +1,6 @@
 import { JsonWriter } from '../../json-writer.js';
 
+const NEWLINE = 0x0a;
 /** A slab that grew past this is not used again. */
 const LARGEST_KEPT_BYTES = 4 * 1024 * 1024;
 
@@ -26,6 +27,17 @@ export class MessageWriter extends JsonWriter {
       this.use(own);
       this.clear();
     }
+  }
+
+  /** While a slab is being filled: ends the last message's line. */
+  endLine(): void {
+    this.byte(NEWLINE);
+    this.floor = this.length;
+  }
+
+  /** While a slab is being filled: all of its messages. */
+  get filled(): Buffer {
+    return this.buffer.subarray(0, this.length);
   }
 
   overwrite(at: number, code: number): void {
