@@ -95,7 +95,8 @@ export async function runUntilStopped(
   reportStart(status(), config, options.once, logger);
   // The link holds the token, so it is no line of the log. A log in JSON is read by machines, and names the token's file.
   if (running.server?.link && format === 'text') tell(`\nOpen the console: ${running.server.link}\n`);
-  display.watch(status, logger);
+  // Only streams have copies to show, and jobs may be thousands.
+  if (pipelines.some(({ kind }) => kind === 'stream')) display.watch(status, logger);
   await running.done.finally(() => display.close());
   reportOutcome(status(), logger);
 }

@@ -27,7 +27,7 @@ export interface Config {
   readonly pipelines: Readonly<Record<string, PipelineConfig | PipelineMaker>>;
   /** Packages' names, paths from the config file, or plugins. For the command, the default is `./plugins`. */
   readonly plugins?: readonly (string | Plugin)[];
-  /** How many runs of jobs work at once. The others stay queued. Default: no limit. */
+  /** How many runs of jobs work at once. The others stay queued. Default: 16, and more while none of them ends. */
   readonly runsAtOnce?: number;
   /** Makes the process an executor, through which XXL-JOB runs the jobs by name. */
   readonly xxlJob?: XxlJobOptions;

@@ -48,7 +48,7 @@ async function chargesOf(
   patienceMs: number,
 ): Promise<[string, Charge][]> {
   const charges: [string, Charge][] = [];
-  const seats = runsAtOnce === undefined ? undefined : new Seats(runsAtOnce);
+  const seats = new Seats(runsAtOnce);
   for (const [name, definition] of Object.entries(pipelines)) {
     if (isJob(definition)) {
       const { jobCharge } = await import('./supervision/job-charge.js');
@@ -72,11 +72,13 @@ export async function startEngine(options: EngineOptions): Promise<Engine> {
     if (hasStarted || mayFail) where.error(`Stopped. ${describeError(error)}`);
     else startFailures.push(error);
   };
+  let isStopping = false;
   const stopAll = (): void => {
+    isStopping = true;
     for (const supervisor of all) supervisor.stop();
   };
   const rested = (): void => {
-    if (!staysUp && all.every(({ isResting }) => isResting)) stopAll();
+    if (!staysUp && !isStopping && all.every(({ isResting }) => isResting)) stopAll();
   };
   const context = { state, logger, once, patienceMs, failed, rested };
   const supervisors = new Map(
