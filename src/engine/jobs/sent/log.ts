@@ -50,6 +50,8 @@ export class SentLog {
   private readonly records: Records;
   private readonly address: RecordAddress;
   private head!: Head;
+  /** The head as the store has it. */
+  private stored: string | null = null;
   private last = 0;
 
   constructor(private readonly setting: Setting) {
@@ -84,6 +86,7 @@ export class SentLog {
     const place = target.kind === 'state' ? target.description : '';
     const bytes = await this.records.get(this.address);
     const stored = bytes && readStored<Head>(bytes);
+    this.stored = stored && writeStored(stored);
     const last = Math.max(await this.segments.lastNumber(), stored?.settled ?? 0);
     this.last = last;
     if (stored?.identity === identity) this.head = stored;
@@ -101,7 +104,7 @@ export class SentLog {
     const wasAway = epoch > head.epoch + 1;
     if (wasAway || head.place !== place || (sendsAll && head.wholeRun !== runId)) head.doubted = last;
     await this.save({ place, epoch, wholeRun: sendsAll ? runId : null });
-    if (!this.setting.isDry) await this.segments.removeUpTo(head.base);
+    if (!this.setting.isDry && head.base > 0) await this.segments.removeUpTo(head.base);
   }
 
   /** Every row is to be sent again. */
@@ -167,7 +170,11 @@ export class SentLog {
 
   private async save(news: Partial<Head>): Promise<void> {
     Object.assign(this.head, news);
-    if (!this.setting.isDry) await this.records.write([{ ...this.address, value: writeStored(this.head) }]);
+    const value = writeStored(this.head);
+    if (this.setting.isDry || value === this.stored) return;
+    this.stored = null;
+    await this.records.write([{ ...this.address, value }]);
+    this.stored = value;
   }
 
   private async read(arrived: number, again: (parcel: Parcel) => void): Promise<Memory> {

@@ -2,8 +2,9 @@ import { RowcastError } from '../../../core/errors.js';
 import { shortHash } from '../../../core/hash.js';
 import { plainConstructor } from '../../../core/plain-objects.js';
 import type { Records, RecordWrite } from '../../../core/records.js';
-import { type Json, packValue, type Row, toBuffer, unpackValue, type Value } from '../../../core/values.js';
+import type { Row } from '../../../core/values.js';
 import { sortable } from '../stored.js';
+import { columnsEncoder, decodeColumns } from './columns.js';
 
 const PRINTS = 'sent-prints';
 const ROWS = 'sent-rows';
@@ -24,35 +25,12 @@ export interface SegmentRows {
   at(index: number): Row;
 }
 
-/** JSON is far quicker with numbers than with packed bigints, so a column of small ones is stored as those, and marked. */
-type StoredColumn = readonly [name: string, values: readonly Json[], isBigint: boolean];
-
-/** Each column is encoded by itself, or one Chinese character would make all of them slow. This is a stored format. */
-function encodeColumn(name: string, rows: readonly Row[]): Buffer {
-  const values = rows.map((row) => row[name] ?? null);
-  const isBigint = values.every(
-    (value) => value === null || (typeof value === 'bigint' && BigInt.asIntN(53, value) === value),
-  );
-  const packed = values.map(isBigint ? (value): Json => (value === null ? null : Number(value)) : packValue);
-  return Buffer.from(`${JSON.stringify([name, packed, isBigint] satisfies StoredColumn)}\n`);
-}
-
-function decodeColumns(bytes: Uint8Array): Map<string, (index: number) => Value> {
-  const lines = toBuffer(bytes).toString().split('\n').slice(0, -1);
-  return new Map(
-    lines.map((line) => {
-      const [name, values, isBigint]: StoredColumn = JSON.parse(line);
-      const unpack = isBigint ? (value: Json): Value => (value === null ? null : BigInt(value as number)) : unpackValue;
-      return [name, (index: number): Value => unpack(values[index])];
-    }),
-  );
-}
-
 /** One target's segments in the state store. */
 export class Segments {
   private readonly prefix: string;
   private readonly staged: RecordWrite[] = [];
   private readonly cache = new Map<number, SegmentRows>();
+  private readonly encode: (rows: readonly Row[]) => Buffer;
   private cachedBytes = 0;
 
   constructor(
@@ -63,6 +41,7 @@ export class Segments {
     private readonly columns: readonly string[],
   ) {
     this.prefix = `${shortHash(lane, 16)}:`;
+    this.encode = columnsEncoder(columns);
   }
 
   async lastNumber(): Promise<number> {
@@ -115,7 +94,7 @@ export class Segments {
     const address = { pipeline: this.pipeline, name: this.nameOf(number) };
     this.staged.push(
       { ...address, kind: PRINTS, value: new Uint8Array(words.buffer) },
-      { ...address, kind: ROWS, value: Buffer.concat(this.columns.map((name) => encodeColumn(name, rows))) },
+      { ...address, kind: ROWS, value: this.encode(rows) },
     );
   }
 

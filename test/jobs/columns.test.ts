@@ -1,0 +1,16 @@
+import { expect, test } from 'vitest';
+import type { Value } from '../../src/core/values.js';
+import { columnsEncoder, decodeColumns } from '../../src/engine/jobs/sent/columns.js';
+
+const VALUES: Value[] = [
+  ...[null, '', 'a', '\0', '\0\0', '\x1f', '\n', '\ufeff中', '😀', '\ud83d', '\ude00', 1, 0.1, Number.NaN],
+  ...[0n, -(2n ** 63n), 2n ** 63n - 1n, 2n ** 63n, Uint8Array.of(0, 10), ['a']],
+];
+
+test('any two values in a column of sent rows come back as they were', () => {
+  const encode = columnsEncoder(['a"\n', 'id']);
+  for (const pair of VALUES.flatMap((first) => VALUES.map((second) => [first, second]))) {
+    const columns = decodeColumns(encode(pair.map((value, at) => ({ 'a"\n': value, id: BigInt(at) }))));
+    expect([...columns.values()].map((valueAt) => [valueAt(0), valueAt(1)])).toEqual([pair, [0n, 1n]]);
+  }
+});
