@@ -3,6 +3,7 @@ import { messageOf } from '../../core/errors.js';
 import type { StateWriter } from '../../core/target.js';
 import type { Row } from '../../core/values.js';
 import { type Reach, SavedCursor } from './cursor.js';
+import { Departures, isLacked } from './departures.js';
 import { Packer, type Parcel } from './parcel.js';
 import { Sender } from './sender.js';
 import { epochOf } from './sent/epoch.js';
@@ -16,7 +17,6 @@ import {
   FLAGS,
   GONE,
   hashOfText,
-  isInShard,
   KEY,
   PRINT_WORDS,
   type Printer,
@@ -26,12 +26,9 @@ import {
   UPDATED,
 } from './sent/prints.js';
 import type { Mark, Setting } from './setting.js';
-import { checkShardable, TakenKeys } from './taken-keys.js';
+import { checkShardable, isOwnRow, TakenKeys } from './taken-keys.js';
 
-const DELETES_AT_ONCE = 5000;
 const NOTHING = -1;
-
-const isLacked = (flags: number): boolean => (flags & (SEEN | FILTERED | GONE)) === 0;
 
 /**
  * Sends what was added, changed or deleted since the target's last run. A shard sends only its own rows, and notes the
@@ -42,11 +39,12 @@ export class Differ extends Sender {
   private readonly printer: Printer;
   private readonly print = new Int32Array(PRINT_WORDS);
   private readonly columns: readonly string[];
-  /** A run with parameters deletes only rows that were last read with the same ones. */
+  /** Stands for the run's parameters. 0 for none. */
   private readonly scope: number;
   /** Without a key: how often each row that has equals has come, by its first print. */
   private readonly repeats = new Map<number, number>();
   private memory!: Memory;
+  private departures!: Departures;
   private cursor: SavedCursor | null = null;
   private taken: TakenKeys | null = null;
   private added = 0;
@@ -87,7 +85,8 @@ export class Differ extends Sender {
       this.cursor = new SavedCursor(setting, log.generation, this.columns);
       this.reach = await this.cursor.load();
     }
-    outbox.isHeld = this.memory.liveCount > 0 && (setting.deletes || this.deletesFiltered);
+    this.departures = new Departures(setting, this.memory, this.scope, this.taken);
+    outbox.isHeld = this.departures.mayBringDeletes;
     return mark?.log === log.id ? mark : { log: log.id, segment: 0 };
   }
 
@@ -104,7 +103,7 @@ export class Differ extends Sender {
         this.fail(`A row has NULL in its key: ${this.show(row, setting.table.key)}.`);
         continue;
       }
-      const isOwn = this.isInShard(row);
+      const isOwn = isOwnRow(row, print[KEY], setting.shard, this.taken);
       const earlier = this.findUnseen(row);
       if (earlier === null) continue;
       if (this.taken !== null && !this.place(this.taken, row, earlier)) continue;
@@ -127,11 +126,7 @@ export class Differ extends Sender {
   }
 
   get lacksRows(): boolean {
-    const { memory, scope } = this;
-    if (!this.outbox.isHeld || !this.setting.deletes || this.failed > this.unplaced.length) return false;
-    return memory.spans.some(
-      (span) => (scope === 0 || span.scope === scope) && memory.liveIn(span, isLacked).length > 0,
-    );
+    return this.outbox.isHeld && this.isSound && this.departures.areLacked;
   }
 
   override lacked(rows: readonly Row[]): Row[] {
@@ -143,33 +138,20 @@ export class Differ extends Sender {
   }
 
   async finish(): Promise<void> {
-    const { memory, setting } = this;
-    if (this.scope !== 0) this.noteOwed();
+    const { departures, outbox } = this;
+    const owed = departures.countOwed();
+    if (owed > 0) this.notice = `The target may lack ${owed} row(s) of runs with other parameters. Run those again.`;
     const displaced = this.unplaced.filter((number) => number !== NOT_FOUND);
-    for (let at = 0; at < displaced.length; at += DELETES_AT_ONCE) {
-      await this.sendDeletes(displaced.slice(at, at + DELETES_AT_ONCE), true);
-    }
-    if (!this.outbox.isHeld) return;
-    // A row that failed may be any of those that seem to be gone.
-    const isSound = this.failed === this.unplaced.length;
-    const isUnseen = (flags: number): boolean => (flags & SEEN) === 0;
-    const isFiltered = (flags: number): boolean => (flags & (SEEN | FILTERED)) === FILTERED && this.deletesFiltered;
-    const tests = memory.spans.map((span) => {
-      const isInScope = this.scope === 0 || span.scope === this.scope;
-      return { span, isInScope, isGone: setting.deletes && isInScope ? isUnseen : isFiltered };
-    });
-    let [gone, held] = [0, 0];
-    for (const { span, isInScope, isGone } of tests) {
-      gone += memory.liveIn(span, isGone).length;
-      held += memory.liveIn(span, (flags) => isInScope || (flags & (SEEN | FILTERED)) !== 0).length;
-    }
+    for await (const parcel of departures.forgetting(displaced)) outbox.first.push(parcel);
+    if (!outbox.isHeld) return;
+    const { gone, held } = departures.count();
     if (gone === 0) return;
-    if (!isSound) {
+    if (!this.isSound) {
       this.notice = `${gone} row(s) seem to be gone, and are not deleted until a run reads every row without fault.`;
       return;
     }
     this.guardDeletes(gone, held);
-    for (const { span, isGone } of tests) await this.sendDeletes(memory.liveIn(span, isGone));
+    for await (const parcel of departures.deletes()) outbox.first.push(parcel);
   }
 
   post({ segment, prints, rows }: Parcel): { mark: Mark; id: string } {
@@ -194,17 +176,9 @@ export class Differ extends Sender {
     this.taken?.close();
   }
 
-  private get deletesFiltered(): boolean {
-    return this.setting.subscription.where !== undefined && this.setting.options.deletes !== false;
-  }
-
-  /** A target that was emptied or rebuilt gets back only the rows that a run reads. */
-  private noteOwed(): void {
-    const { memory, setting } = this;
-    const isOwed = (flags: number): boolean => (flags & (DOUBTED | SEEN | FILTERED)) === DOUBTED;
-    const others = setting.sendsAll ? [] : memory.spans.filter(({ scope }) => scope !== this.scope);
-    const owed = others.reduce((count, span) => count + memory.liveIn(span, isOwed).length, 0);
-    if (owed > 0) this.notice = `The target may lack ${owed} row(s) of runs with other parameters. Run those again.`;
+  /** A row that failed may be any of those that seem to be gone. */
+  private get isSound(): boolean {
+    return this.failed === this.unplaced.length;
   }
 
   private sendAgain(parcel: Parcel): void {
@@ -213,12 +187,6 @@ export class Differ extends Sender {
     for (let at = FLAGS; parcel.prints && at < parcel.prints.length; at += PRINT_WORDS) {
       if ((parcel.prints[at] & (GONE | QUIET)) === 0) this.skipped--;
     }
-  }
-
-  /** For the row whose print is at hand. */
-  private isInShard(row: Row): boolean {
-    const { shard } = this.setting;
-    return shard === null || isInShard(this.taken?.wordOf(row) ?? this.print[KEY], shard);
   }
 
   private leaveOut(): void {
@@ -278,25 +246,5 @@ export class Differ extends Sender {
     }
     if (flags >>> SHARDS_SHIFT !== shards || (isOwn && flags & DOUBTED)) return isOwn ? 0 : noted;
     return setting.deletes && this.scope !== 0 && memory.spanOf(earlier).scope !== this.scope ? noted : NOTHING;
-  }
-
-  /** `onlyForgets` sends nothing, and forgets those of the rows whose place in the target another has taken. */
-  private async sendDeletes(gone: readonly number[], onlyForgets = false): Promise<void> {
-    if (gone.length === 0) return;
-    const { memory, print } = this;
-    const { shard, signal } = this.setting;
-    const taken = this.taken?.key.needsDeletes && !onlyForgets ? null : this.taken;
-    signal.throwIfAborted();
-    const { rows, bytes } = await memory.rowsOf(gone);
-    const packer = new Packer(gone.length);
-    for (const [at, number] of gone.entries()) {
-      memory.index.copy(number, print);
-      const shards = print[FLAGS] >>> SHARDS_SHIFT;
-      // The shard that sent a row deletes it, since a new one knows nothing of it. But that shard may be no more.
-      const isOwn = shards === 0 || (shards >= (shard?.total ?? 1) && this.isInShard(rows[at] as Row));
-      const isPassedOn = taken?.isPassedOn(rows[at] as Row, null);
-      if (isPassedOn || !onlyForgets) packer.add(rows[at] as Row, print, isOwn && !isPassedOn ? GONE : GONE | QUIET);
-    }
-    if (packer.rows.length > 0) this.outbox.first.push(packer.parcel(bytes));
   }
 }

@@ -1,8 +1,9 @@
+import type { Shard } from '../../core/dataset.js';
 import { RowcastError } from '../../core/errors.js';
 import type { OwnKey } from '../../core/target.js';
 import type { Row } from '../../core/values.js';
 import { NOT_FOUND, PrintIndex } from './sent/print-index.js';
-import { compilePrinter, KEY, PRINT_WORDS, type Printer } from './sent/prints.js';
+import { compilePrinter, isInShard, KEY, PRINT_WORDS, type Printer } from './sent/prints.js';
 import type { Setting } from './setting.js';
 
 /** The rows of a target with a key of its own that the rows of one read stand for. */
@@ -54,6 +55,11 @@ export class TakenKeys {
       return false;
     }
   }
+}
+
+/** `keyWord` is the first of the row's print. */
+export function isOwnRow(row: Row, keyWord: number, shard: Shard | null, taken: TakenKeys | null): boolean {
+  return shard === null || isInShard(taken?.wordOf(row) ?? keyWord, shard);
 }
 
 /**
