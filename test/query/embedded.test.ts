@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
@@ -115,6 +115,34 @@ describe('SQLite', () => {
     expect(await rowsOf(open(url, "SELECT count(*) n, avg(id) a, 'x' t FROM kinds WHERE id < 4"))).toEqual([
       { n: 2n, a: 2.5, t: 'x' },
     ]);
+  });
+
+  test.each(['610062', '00', '636166e9', '80', 'e4b8', 'eda080', 'c080'])(
+    'loses nothing of the text %s among sound ones',
+    async (hex) => {
+      database.exec(`CREATE TABLE x${hex} (id INTEGER PRIMARY KEY, odd TEXT, sound TEXT);
+        INSERT INTO x${hex} VALUES (1, CAST(x'${hex}' AS TEXT), char(65279, 20013)), (2, 'é', x'61'), (3, NULL, '')`);
+      const [{ rows, bad = [] }] = await pagesOf(await open(url, `x${hex}`));
+      const isText = hex.includes('00');
+      const first = isText ? [{ id: 1n, odd: Buffer.from(hex, 'hex').toString(), sound: '\ufeff中' }] : [];
+      expect(rows).toEqual([...first, { id: 2n, odd: 'é', sound: 'a' }, { id: 3n, odd: null, sound: '' }]);
+      expect(bad).toHaveLength(isText ? 0 : 1);
+    },
+  );
+
+  test('sees at once that a table was altered, or its file replaced', async () => {
+    const [logged, first, second] = ['logged', 'first', 'second'].map((name) => join(folder, `${name}.db`));
+    const writer = new Database(logged);
+    writer.exec('PRAGMA journal_mode = WAL; CREATE TABLE t (id INTEGER PRIMARY KEY); INSERT INTO t VALUES (1)');
+    expect(await rowsOf(open(`sqlite:${logged}`, 'SELECT * FROM t'))).toEqual([{ id: 1n }]);
+    writer.exec("ALTER TABLE t ADD name TEXT DEFAULT 'a'");
+    expect(await rowsOf(open(`sqlite:${logged}`, 'SELECT * FROM t'))).toEqual([{ id: 1n, name: 'a' }]);
+    for (const [id, file] of [first, second].entries()) {
+      new Database(file).exec(`CREATE TABLE t (id INTEGER PRIMARY KEY); INSERT INTO t VALUES (${id})`);
+    }
+    expect(await rowsOf(open(`sqlite:${first}`, 't'))).toEqual([{ id: 0n }]);
+    renameSync(second, first);
+    expect(await rowsOf(open(`sqlite:${first}`, 't'))).toEqual([{ id: 1n }]);
   });
 
   test('walks a key of mixed storage classes, and one with NULLs', async () => {

@@ -106,6 +106,16 @@ export class SqliteClient implements SqlClient {
     }
   }
 
+  /** No other connection's commit falls between the reads of `work`. */
+  atOneMoment<Result>(work: () => Result): Result {
+    this.attempt(() => this.database.exec('BEGIN'));
+    try {
+      return work();
+    } finally {
+      void this.rollback();
+    }
+  }
+
   /** A SELECT's columns, with their declared types. An expression has none. */
   resultColumns(sql: string): { name: string; type: string | null }[] {
     return this.attempt(() => this.database.prepare(sql).columns());

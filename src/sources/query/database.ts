@@ -15,7 +15,8 @@ export interface Keyset {
   /** The statement's end, from ORDER BY on. */
   ending(limit: number): string;
   after(place: readonly string[], values: Values): string;
-  select(sql: string, values: Values): Promise<unknown[][]>;
+  /** `rest` is the statement from FROM on. */
+  select(selected: readonly string[], rest: string, values: Values): Promise<unknown[][]>;
 }
 
 /** One connection to a database that speaks standard SQL and gives rows as arrays. It never writes. */
@@ -30,7 +31,7 @@ export interface Database<Own extends Field = Field> {
   /** One statement's rows, from one snapshot. It throws unless all of them came. */
   stream(sql: string, values: Values, fields: readonly Own[]): AsyncIterable<unknown[][]>;
   /** Null when this key can't be walked. */
-  keyset?(table: ExistingTable, key: readonly Own[]): Keyset | null;
+  keyset?(table: ExistingTable, key: readonly Own[], fields: readonly Own[]): Keyset | null;
   close(): void | Promise<void>;
 }
 

@@ -33,7 +33,7 @@ export async function connect(url: string, signal: AbortSignal): Promise<Databas
         ending: (limit) =>
           `ORDER BY ${key.map(({ column }) => `q.${quote(column.name)}`)} FETCH FIRST ${limit} ROWS ONLY`,
         after: (place, values) => after(key, place, values),
-        select: (sql, values) => client.select(sql, values as OracleValue[]),
+        select: (selected, rest, values) => client.select(`SELECT ${selected} ${rest}`, values as OracleValue[]),
       };
     },
     close: endOnAbort(signal, () => client.close({ interrupts: signal.aborted })),

@@ -29,7 +29,7 @@ export async function connect(url: string, signal: AbortSignal): Promise<Databas
         places: key.map(({ column }) => `${quote(column.name)}::text`),
         ending: (limit) => `ORDER BY ${names} LIMIT ${limit}`,
         after: (place, values) => `(${names}) > (${place.map((text) => bind(text, values))})`,
-        select: (sql, values) => client.select(sql, values),
+        select: (selected, rest, values) => client.select(`SELECT ${selected} ${rest}`, values),
       };
     },
     close: endOnAbort(signal, () => client.destroy()),

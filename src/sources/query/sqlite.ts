@@ -1,15 +1,17 @@
+import { isUtf8 } from 'node:buffer';
 import { parse } from 'node:path';
 import { setImmediate as turn } from 'node:timers/promises';
 import type { ExistingTable } from '../../clients/existing-table.js';
 import { BOOLEAN, type ColumnShape, type Field, LONG_TEXT } from '../../clients/fields.js';
 import { quoteStandardName as quote } from '../../clients/sql-client.js';
 import { findSqliteTable } from '../../clients/sqlite/catalog.js';
-import { bindable, SqliteClient, type SqliteValue, sqlitePath } from '../../clients/sqlite/client.js';
+import { bindable, type SqliteClient, type SqliteValue, sqlitePath } from '../../clients/sqlite/client.js';
 import { affinityOf } from '../../clients/tables/found-types.js';
 import { shortestDecimal } from '../../core/decimal-text.js';
 import type { Column } from '../../core/table.js';
 import type { Value } from '../../core/values.js';
 import type { Database, Keyset, Values } from './database.js';
+import { borrow } from './sqlite-pool.js';
 
 // SQLite keeps any value in any column. One that the column's type can't stand for makes its row a bad one.
 
@@ -81,6 +83,8 @@ function comesAsBytes({ name, type }: Column): string {
   return `${isText} AND (length(${cell}) <> length(CAST(${cell} AS BLOB)) OR ${cell} GLOB '*[^\x01-\x7f]*')`;
 }
 
+const encodingOf = (client: SqliteClient): string => client.select('PRAGMA encoding')[0][0] as string;
+
 function fieldsOf(client: SqliteClient, from: string, values: SqliteValue[]): Field[] {
   const described = client.resultColumns(`SELECT * FROM ${from}`);
   const shapes = described.map(({ type }) => declaredShape(type ?? ''));
@@ -88,7 +92,7 @@ function fieldsOf(client: SqliteClient, from: string, values: SqliteValue[]): Fi
     shapes[at] ? 'NULL' : `group_concat(DISTINCT typeof(${quote(name)}))`,
   );
   const [classes] = shapes.includes(null) ? client.select(`SELECT ${surveys} FROM ${from}`, values) : [[]];
-  const [[encoding]] = client.select('PRAGMA encoding') as string[][];
+  const encoding = encodingOf(client);
   return described.map(({ name }, at): Field => {
     const column = { name, nullable: true, ...(shapes[at] ?? foundShape(String(classes[at]))) };
     const selected = `iif(${comesAsBytes(column)}, CAST(${quote(name)} AS BLOB), ${quote(name)})`;
@@ -107,7 +111,34 @@ function bindPlace(place: string, values: Values): string {
   return '?';
 }
 
-function keysetOf(client: SqliteClient, { name, quoted, key }: ExistingTable): Keyset | null {
+/**
+ * Testing each cell in SQL takes as long as reading it. So a page's text is tested here first, a column at a time, and a
+ * column in which nothing would trouble the driver is read as it is.
+ */
+function pageReader(client: SqliteClient, fields: readonly Field[]): Keyset['select'] {
+  const texts = encodingOf(client) === 'UTF-8' ? fields.filter(({ column }) => column.type === LONG_TEXT.type) : [];
+  const names = texts.map(({ column }) => quote(column.name));
+  const soundIn = (rest: string, values: SqliteValue[]): Map<string, string> => {
+    const wholes = names.map((name) => `CAST(group_concat(${name}) AS BLOB)`);
+    const [found] = client.select(
+      `SELECT ${wholes} FROM (SELECT ${names} ${rest})`,
+      values,
+    ) as (ArrayBuffer | null)[][];
+    const isSound = (bytes: ArrayBuffer | null): boolean =>
+      !bytes || (isUtf8(bytes) && !Buffer.from(bytes).includes(0));
+    return new Map(texts.flatMap(({ selected }, at) => (isSound(found[at]) ? [[selected, names[at]]] : [])));
+  };
+  return async (selected, rest, values) => {
+    // The driver blocks, so targets get a turn between pages.
+    await turn();
+    return client.atOneMoment(() => {
+      const sound = texts.length > 0 ? soundIn(rest, values as SqliteValue[]) : null;
+      return client.select(`SELECT ${selected.map((one) => sound?.get(one) ?? one)} ${rest}`, values as SqliteValue[]);
+    });
+  };
+}
+
+function keysetOf(client: SqliteClient, { name, quoted, key }: ExistingTable, fields: readonly Field[]): Keyset | null {
   const names = key.map((column) => `q.${quote(column)}`);
   // No comparison finds a row with NULL in its key.
   const nulls = names.map((one) => `${one} IS NULL`).join(' OR ');
@@ -122,21 +153,19 @@ function keysetOf(client: SqliteClient, { name, quoted, key }: ExistingTable): K
     places: names.map(placeSql),
     ending: (limit) => `ORDER BY ${names.map(collated)} LIMIT ${limit}`,
     after: (place, values) => `(${names}) > (${place.map((one) => bindPlace(one, values)).map(collated)})`,
-    // The driver blocks, so targets get a turn between pages.
-    select: (sql, values) => turn().then(() => client.select(sql, values as SqliteValue[])),
+    select: pageReader(client, fields),
   };
 }
 
 export async function connect(url: string): Promise<Database> {
-  const client = await SqliteClient.connectExisting(url);
-  client.execute('PRAGMA query_only = ON');
+  const { client, giveBack } = await borrow(url);
   return {
     name: parse(sqlitePath(url)).name,
     bind: (value, values) => `?${values.push(bindable(value))}`,
     find: async (name) => findSqliteTable(client, name),
     fields: async (from, values) => fieldsOf(client, from, values as SqliteValue[]),
     stream: (sql, values) => client.stream(sql, values as SqliteValue[]),
-    keyset: (table) => keysetOf(client, table),
-    close: () => client.destroy(),
+    keyset: (table, _, fields) => keysetOf(client, table, fields),
+    close: giveBack,
   };
 }

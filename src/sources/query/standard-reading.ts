@@ -82,7 +82,7 @@ export class StandardReading<Own extends Field> implements Reading {
     try {
       options.signal.throwIfAborted();
       const key = table.key.map((name) => fields.find(({ column }) => column.name === name) as Own);
-      const keyset = source.found && isPaged(table, request.options) && database.keyset?.(source.found, key);
+      const keyset = source.found && isPaged(table, request.options) && database.keyset?.(source.found, key, fields);
       yield* keyset ? oneAhead(this.paged(keyset, options.from)) : this.streamed(database, options);
     } finally {
       await database.close();
@@ -116,7 +116,8 @@ export class StandardReading<Own extends Field> implements Reading {
       const values: Values = [];
       const where = place ? `WHERE ${keyset.after(place.after, values)}` : '';
       const results = await keyset.select(
-        `SELECT ${selected} FROM ${this.source.from} q ${where} ${keyset.ending(limit)}`,
+        selected,
+        `FROM ${this.source.from} q ${where} ${keyset.ending(limit)}`,
         values,
       );
       const pages = [...this.pagesOf(results, placeOf)];
