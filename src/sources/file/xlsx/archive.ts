@@ -20,7 +20,8 @@ export interface XmlHandler {
   close?(tag: string): void;
 }
 
-const localName = (name: string): string => name.slice(name.indexOf(':') + 1);
+/** Most of a sheet's tags have one letter. */
+const localName = (name: string): string => (name.length < 3 ? name : name.slice(name.indexOf(':') + 1));
 
 function damaged(path: string, error: unknown): Error {
   if (isRowcastError(error)) return error;

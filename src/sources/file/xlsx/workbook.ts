@@ -48,6 +48,7 @@ export class RichText implements XmlHandler {
   take(): string {
     const { gathered } = this;
     this.gathered = '';
+    if (!gathered.includes('_x')) return gathered;
     // XML has no control characters, so Excel spells them like this.
     return gathered.replace(/_x([\da-fA-F]{4})_/g, (_, code: string) => String.fromCharCode(Number.parseInt(code, 16)));
   }
