@@ -215,6 +215,8 @@ export interface OwnKey {
 }
 
 export interface StateWriter {
+  /** How much of the source's bytes it likes in one write, where it needs much memory for each row. */
+  readonly appetiteBytes?: number;
   /**
    * The last checkpoint that the target stored, or null when it has none. From this call on, no earlier writer can
    * commit. A target with no transactions leaves this out, and the engine keeps its checkpoint.

@@ -41,6 +41,7 @@ function stateTarget(target: StateTarget, host: TargetHost, inRun: (context: Tar
       const writer = await target.open({ ...inRun(context), ...(grouped && { grouped, lease: undefined }) });
       host.opened(writer);
       return {
+        appetiteBytes: writer.appetiteBytes,
         claim: grouped ? undefined : writer.claim?.bind(writer),
         async prepare(tables) {
           if ((await writer.prepare(tables)).length === 0) return [];

@@ -131,7 +131,7 @@ export class StateLane extends Lane<StateTarget> {
       return writer.keys(table, after, limit);
     });
     const { copier, inbox } = feed;
-    inbox.appetiteBytes = LARGEST_WRITE_BYTES;
+    inbox.appetiteBytes = writer.appetiteBytes ?? LARGEST_WRITE_BYTES;
     if (grouped) for (const table of copier.ledger.tables.values()) requireKey(this.target, table);
     for (const { table } of await writer.prepare([...copier.ledger.tables.values()])) {
       if (this.target.backfill && source.snapshots) copier.recopy(table, true);
