@@ -38,7 +38,8 @@ export class Conveyor implements OpenSource {
   private pendingChanges = 0;
   private arrivedBatches = 0;
   private arrivedMark: Mark | null | undefined;
-  private slices: Iterator<Parcel> = [].values();
+  /** What is left of the parcel at hand. */
+  private slices: Parcel[] = [];
   private reading: Promise<unknown> = Promise.resolve();
   private afterWrites: Promise<void> = Promise.resolve();
   private ending: 'whole' | 'short' | null = null;
@@ -98,7 +99,7 @@ export class Conveyor implements OpenSource {
       await this.locate(from.mark as Mark | null);
       for (let given = this.arrivedBatches; !signal.aborted; ) {
         const batch = this.pending[given - this.arrivedBatches];
-        if (batch !== undefined) {
+        if (batch !== undefined && !this.sharesFlush) {
           // A target that holds state flushes before each write, which takes many batches at once.
           if (this.setting.target.kind === 'effects') await this.sender.flush();
           given++;
@@ -146,6 +147,12 @@ export class Conveyor implements OpenSource {
     return target.kind === 'state' && subscription.batchSize !== undefined && this.pendingChanges > 0;
   }
 
+  /** A parcel's slices are stored in one commit, unless they are to be spread over time. */
+  private get sharesFlush(): boolean {
+    const { target, subscription } = this.setting;
+    return this.slices.length > 0 && target.kind === 'effects' && subscription.rate === undefined;
+  }
+
   private async locate(mark: Mark | null): Promise<void> {
     if (this.arrivedMark === undefined) {
       this.arrivedMark = mark;
@@ -160,12 +167,11 @@ export class Conveyor implements OpenSource {
   }
 
   private nextParcel(): Parcel | undefined {
-    const slice = this.slices.next();
-    if (!slice.done) return slice.value;
+    if (this.slices.length > 0) return this.slices.shift();
     const parcel = this.sender.outbox.take();
     if (parcel === undefined) return undefined;
     this.host.madeRoom();
-    this.slices = slicesOf(parcel, this.batchSize)[Symbol.iterator]();
+    this.slices = [...slicesOf(parcel, this.batchSize)];
     return this.nextParcel();
   }
 
