@@ -10,6 +10,8 @@ import { RichText, readWorkbook, type Sheet, type Workbook } from './workbook.js
 
 /** A few bytes can repeat a shared text, so one of any length would make a page of any size. */
 const MAX_SHARED_CELL = 32_767;
+/** Parsing leaves a hundred times as much garbage, and the rows of a larger batch would outlive two collections. */
+const SMALL_BATCH_BYTES = 32 * 1024;
 
 /** From 0, for a reference such as AB12. */
 function columnOf(reference: string): number {
@@ -110,11 +112,18 @@ class SheetReader implements XmlHandler {
   }
 }
 
-async function* batchesOf(path: string, workbook: Workbook, { part }: Sheet): AsyncGenerator<GridBatch> {
+async function* batchesOf(
+  path: string,
+  workbook: Workbook,
+  { part }: Sheet,
+  { key }: FileOptions,
+): AsyncGenerator<GridBatch> {
+  // With a key, each batch may cost a commit of the state.
+  const batchBytes = key?.length ? CHUNK_BYTES : SMALL_BATCH_BYTES;
   const archive = await Archive.open(path);
   try {
     const reader = new SheetReader(path, workbook);
-    for await (const _ of archive.scan(part, reader)) if (reader.bytes >= CHUNK_BYTES) yield reader.take();
+    for await (const _ of archive.scan(part, reader)) if (reader.bytes >= batchBytes) yield reader.take();
     yield reader.take();
   } finally {
     archive.close();
@@ -144,7 +153,7 @@ async function chooseSheet(path: string, workbook: Workbook, options: FileOption
   const visible = workbook.sheets.filter(({ isHidden }) => !isHidden);
   if (visible.length === 1) return visible[0];
   const scores: number[] = [];
-  for (const sheet of visible) scores.push(await likelihood(batchesOf(path, workbook, sheet), options));
+  for (const sheet of visible) scores.push(await likelihood(batchesOf(path, workbook, sheet, options), options));
   const best = Math.max(1, ...scores);
   const used = visible.filter((_, at) => scores[at] === best);
   if (used.length === 1) return used[0];
@@ -156,5 +165,5 @@ export async function sheetGrid(path: string, options: FileOptions): Promise<Gri
   const archive = await Archive.open(path);
   const workbook = await readWorkbook(archive).finally(() => archive.close());
   const sheet = await chooseSheet(path, workbook, options);
-  return { path, isRagged: true, batches: () => batchesOf(path, workbook, sheet) };
+  return { path, isRagged: true, batches: () => batchesOf(path, workbook, sheet, options) };
 }
