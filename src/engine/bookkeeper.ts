@@ -68,7 +68,7 @@ export class Bookkeeper {
   }
 
   private async heedOperator(): Promise<void> {
-    if (this.isClosed) return;
+    if (this.isClosed || this.lanes.size === 0) return;
     const stamp = await this.state.operatorStamp();
     for (const lane of this.lanes) await lane.heedStamp(stamp);
   }
