@@ -54,6 +54,22 @@ it('knows rows whose keys are one in an upsert, so that the delete of one leaves
   expect(await lines(hub, PRODUCTS)).toEqual(['7|1|1.0', '8|3|1.0']);
 });
 
+it('takes back what a whole run made when shards find it gone, and the other way round', async () => {
+  const values = Array.from({ length: 60 }, (_, id) => `(${id}, 'n', 1)`);
+  const [hub, source] = [scratch.sqlitePlace(), await origin(values.join())];
+  const job = { source: query(source.url, 'items'), targets: { hub: convert(lossy('a'), mirror(hub.url)) } };
+  const { run } = runner();
+  for (const [round, total] of [1, 2, 1].entries()) {
+    await source.query(
+      `DELETE FROM items WHERE id % 7 = ${round}; UPDATE items SET name = '${round}' WHERE id % 3 = 0`,
+    );
+    for (let index = 0; index < total; index++) await run({ job }, { shard: { index, total } });
+    expect((await lines(hub, 'SELECT code, title FROM products')).sort()).toEqual(
+      (await lines(source, "SELECT 'a' || id, name || '>' FROM items")).sort(),
+    );
+  }
+});
+
 it('fails the second of two untouched rows that are one in an upsert', async () => {
   const [hub, source] = [scratch.sqlitePlace(), await origin("(1, '7', 1), (2, '007', 2), (3, '8', 3), (4, '9', 4)")];
   await hub.query(`CREATE TABLE products (code TEXT PRIMARY KEY, title TEXT, price TEXT);

@@ -48,7 +48,7 @@ it.each([1, 2, 3])('holds what a map would, through lone and concurrent writers 
   for (let round = 0; round < 8; round++) {
     const share = random.pick([0.05, 0.5, 1]);
     const changes = IDS.filter(() => random.chance(share)).map((id) => {
-      const text = `${round}\n${id}`.padEnd(round > 1 && random.chance(0.02) ? 2000 : 0);
+      const text = `${round}\n${id}`.padEnd(round > 1 && random.chance(0.02) ? 2900 : 0);
       return [id, random.chance(0.3) ? null : text] as const;
     });
     const shards = [0, 1, 2].map((shard) => changes.filter((_, at) => at % 3 === shard));

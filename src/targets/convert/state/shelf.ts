@@ -4,10 +4,11 @@ import { toBuffer } from '../../../core/values.js';
 
 // A record costs the store far more than its bytes do, so entries whose ids differ only in a last letter or digit share
 // one: a bundle, which has each entry's last character and its text, between tabs. This is a stored format.
-// An entry stands alone when it is long, or when a writer that has others beside it has touched its bundle. It never
+// An entry stands alone when its bundle has no room, or when a writer that has others beside it has touched its bundle. It never
 // goes back into one, so whoever looks in the bundles first misses none that moves meanwhile.
 
-const LONGEST_BUNDLED = 1000;
+/** A change to one entry reads and writes its whole bundle, which should cost little more than a page of the store. */
+const LONGEST_BUNDLE = 3000;
 const BUNDLES_A_READ = 500;
 const [IN_BUNDLES, ALONE] = ['b', 'a'];
 
@@ -35,7 +36,7 @@ export interface Listed<Shape> {
 }
 
 class Bundle {
-  stored: Uint8Array | null = null;
+  stored: string | null = null;
   private parts: string[] = [];
 
   constructor(readonly stem: string) {}
@@ -44,9 +45,9 @@ class Bundle {
     return this.parts.join('\t') || null;
   }
 
-  load(stored: Uint8Array): this {
-    this.stored = stored;
-    this.parts = textIn(stored).split('\t');
+  load(value: Uint8Array): this {
+    this.stored = textIn(value);
+    this.parts = this.stored.split('\t');
     return this;
   }
 
@@ -56,6 +57,12 @@ class Bundle {
 
   get(id: string): string | undefined {
     return this.parts[this.placeOf(id) + 1];
+  }
+
+  hasRoom(id: string, text: string): boolean {
+    let length = text.length - (this.get(id)?.length ?? 0);
+    for (const part of this.parts) length += part.length;
+    return length <= LONGEST_BUNDLE;
   }
 
   /** False when that changes nothing. */
@@ -173,9 +180,9 @@ export class Taken<Shape> {
   set(id: string, shape: Shape | null): void {
     const { codec, isShared, pipeline, alone } = this.shelf;
     const text = shape === null ? null : codec.write(shape);
-    const isAlone = this.alone.has(id) || (text !== null && (isShared || text.length > LONGEST_BUNDLED));
-    if (isAlone) this.ofAlone.push(new PlainWrite(pipeline, alone, id, text));
     const bundle = this.bundles.get(stemOf(id)) as Bundle;
+    const isAlone = this.alone.has(id) || (text !== null && (isShared || !bundle.hasRoom(id, text)));
+    if (isAlone) this.ofAlone.push(new PlainWrite(pipeline, alone, id, text));
     if (bundle.set(id, isAlone ? null : text)) this.changed.add(bundle);
   }
 
