@@ -9,7 +9,7 @@ import { pipelineOf } from '../support/running.js';
 
 const BY_EMAIL = { table: 'contacts', key: ['email'], columns: ['email', 'name'] };
 
-describe.skipIf(!has('mysql-8.4'))('in a stream, rows that give one key of the target', () => {
+describe.skipIf(!has('mysql-8.4'))('in a stream, with a key of its own', () => {
   let server: MysqlServer;
   beforeAll(async () => {
     server = await MysqlServer.start('mysql-8.4');
@@ -31,7 +31,7 @@ describe.skipIf(!has('mysql-8.4'))('in a stream, rows that give one key of the t
     };
   }
 
-  test("the later one waits as a dead letter, and neither's delete takes the row from the other", async () => {
+  test("of two rows with one key, the later waits as a dead letter, and neither's delete takes the row from the other", async () => {
     const after = await setUp(BY_EMAIL);
     expect(await after("INSERT INTO users VALUES (1, 'x', 'a'), (2, 'x', 'b'), (3, 'x', 'c')")).toEqual([['x a'], 2]);
     expect(await after("UPDATE crm.contacts SET note = 'own'; DELETE FROM users WHERE id = 3")).toEqual([
@@ -50,12 +50,39 @@ describe.skipIf(!has('mysql-8.4'))('in a stream, rows that give one key of the t
     expect(await after('DELETE FROM users WHERE id = 1')).toEqual([['7 b'], 0]);
   });
 
+  test('without a key in the source, the later is written, and the row stays while either is there', async () => {
+    const after = await setUp(BY_EMAIL);
+    await after(
+      "ALTER TABLE users DROP PRIMARY KEY; INSERT INTO users VALUES (1, 'x', 'a'), (1, 'x', 'a'), (2, 'x', 'b')",
+    );
+    expect(await after("UPDATE users SET email = 'y' WHERE id = 2; DELETE FROM users WHERE id = 1 LIMIT 1")).toEqual([
+      ['x a', 'y b'],
+      0,
+    ]);
+    expect(await after('DELETE FROM users WHERE id = 1')).toEqual([['y b'], 0]);
+  });
+
   test('also when they are in two tables, of which one came later', async () => {
     const after = await setUp({ tables: { 'users*': { table: 'contacts', columns: { email: 'id', name: 'name' } } } });
     await after("INSERT INTO users VALUES (1, '', 'a')");
     await after('CREATE TABLE users_2 LIKE users');
     expect(await after("INSERT INTO users_2 VALUES (1, '', 'b')")).toEqual([['1 a'], 1]);
     expect(await after('DELETE FROM users')).toEqual([['1 b'], 0]);
+  });
+
+  test("rows that a cascade takes are deleted, and the owner's own are not", async () => {
+    const after = await setUp({ tables: { users: { table: 'contacts', columns: { email: 'id', name: 'name' } } } });
+    await after(`CREATE TABLE teams (name VARCHAR(9) PRIMARY KEY); INSERT INTO teams VALUES ('a'), ('b');
+      INSERT INTO users VALUES (1, '', 'a'), (2, '', 'b'); INSERT INTO crm.contacts VALUES (3, 'a', 'own')`);
+    await after('ALTER TABLE users ADD FOREIGN KEY (name) REFERENCES teams (name) ON DELETE CASCADE');
+    expect(await after("DELETE FROM teams WHERE name = 'a'")).toEqual([['2 b', '3 a own'], 0]);
+  });
+
+  test('so is one whose source key another row takes before the sweep', async () => {
+    const after = await setUp({ tables: { users: BY_EMAIL } });
+    await after(`ALTER TABLE users ADD boss INT, ADD FOREIGN KEY (boss) REFERENCES users (id) ON DELETE CASCADE;
+      INSERT INTO users VALUES (1, 'x', 'a', NULL), (2, 'y', 'b', 1), (3, 'z', 'c', NULL)`);
+    expect(await after('DELETE FROM users WHERE id = 1; UPDATE users SET id = 2')).toEqual([['z c'], 0]);
   });
 
   test('all rows are written again when the options change', async () => {
@@ -68,6 +95,8 @@ describe.skipIf(!has('mysql-8.4'))('in a stream, rows that give one key of the t
     const random = new Random(5);
     const after = await setUp(BY_EMAIL);
     await after(`SET binlog_row_image = ${image}`);
+    // A row that was never written, as when the copy has yet to reach it.
+    await after('SET sql_log_bin = 0; INSERT INTO users (id) VALUES (9); SET sql_log_bin = 1; DELETE FROM users');
     const [id, email] = [() => random.int(6), () => `'e${random.int(6)}'`];
     const statements = [
       () => `INSERT IGNORE INTO users VALUES (${id()}, ${email()}, ${random.int(1000)})`,

@@ -25,6 +25,12 @@ export class Lists<Item> {
     }
   }
 
+  /** The lists after a name, while their names begin so. */
+  async page(prefix: string, after: string, limit: number): Promise<Item[][]> {
+    const found = await this.records.list(this.pipeline, this.kind, { after, before: `${prefix}~`, limit });
+    return found.map(({ value }) => readJson<Item[]>(value));
+  }
+
   get(name: string): readonly Item[] {
     return this.lists.get(name) ?? [];
   }
@@ -44,8 +50,11 @@ export class Lists<Item> {
   /** Removes what was emptied, and gives the writes for the rest. */
   async flush(): Promise<RecordWrite[]> {
     const { pipeline, kind } = this;
-    for (const after of this.emptied) await this.records.clear(pipeline, kind, { after, before: `${after}~` });
-    return Array.from(this.changed, (name) => {
+    for (const after of this.emptied.splice(0))
+      await this.records.clear(pipeline, kind, { after, before: `${after}~` });
+    const changed = [...this.changed];
+    this.changed.clear();
+    return changed.map((name) => {
       const list = this.get(name);
       return { pipeline, kind, name, value: list.length === 0 ? null : JSON.stringify(list) };
     });
@@ -55,12 +64,21 @@ export class Lists<Item> {
 /** 132 bits of a hash. */
 const short = (...parts: string[]): string => recordName(...parts).slice(0, 22);
 
+const prefixes = new WeakMap<Mapping, string>();
+
 export const tablePrefix = (table: Table): string => short(tableId(table)).slice(0, 8);
 
+/** Names that were made under other keys, on either side, mean nothing now. */
+export function rowsPrefix(table: Table, mapping: Mapping): string {
+  const known =
+    prefixes.get(mapping) ?? tablePrefix(table) + short(mapping.place, `${mapping.key}`, `${table.key}`).slice(0, 8);
+  prefixes.set(mapping, known);
+  return known;
+}
+
 export function claimantOf(table: Table, mapping: Mapping, row: Row): Claimant {
-  const id = tableId(table);
-  const name = short(id, mapping.place, `${mapping.key}`, `${table.key}`, `${identityOf(table, row)}`);
-  return [tablePrefix(table) + name, id, packRow(pickColumns(row, table.key))];
+  const name = rowsPrefix(table, mapping) + short(`${identityOf(table, row)}`);
+  return [name, tableId(table), packRow(pickColumns(row, table.key))];
 }
 
 export function keyName(mapping: Mapping, key: Row): string {

@@ -6,13 +6,13 @@ import type { Snapshots } from '../../core/source.js';
 import type { Table } from '../../core/table.js';
 import type { Rejection, TargetContext } from '../../core/target.js';
 import { type PackedRow, packRow, type Row, unpackRow } from '../../core/values.js';
-import { type Claimant, claimantOf, keyName, Lists, tablePrefix } from './claim-store.js';
+import { type Claimant, claimantOf, keyName, Lists, rowsPrefix, tablePrefix } from './claim-store.js';
 import type { Mapping } from './mapping.js';
 import type { Mappings } from './mappings.js';
 import { addDelete, addPut, keyIn, type Step, step } from './steps.js';
 
-/** A key of the target, with its name in the store. This is a stored format. */
-type NamedKey = readonly [name: string, key: PackedRow];
+/** A key of the target, with its name in the store. Stored for a row, it has that row's key too. */
+type NamedKey = readonly [name: string, key: PackedRow, sourceKey?: PackedRow];
 
 /** A change, with the source's row and the target's key on either side of it. */
 interface Claim {
@@ -32,7 +32,8 @@ function namedKey(mapping: Mapping, row: Row | null): NamedKey | null {
 /**
  * For one write of a stream in which several rows of the source may give one key of the target. The first to come holds
  * the key, and the others are refused until it leaves. Both sides are remembered: a change need not say which key its
- * row has in the target, since its image may be partial, or the change before it may have been refused.
+ * row has in the target, since its image may be partial, or the change before it may have been refused. That also
+ * tells a sweep which of the owner's rows are the source's.
  */
 export class Claims {
   /** Rows that have come to hold a key, and must be read again to be written. */
@@ -48,6 +49,8 @@ export class Claims {
   constructor(
     private readonly context: TargetContext & { readonly records: Records },
     private readonly mappings: Mappings,
+    /** A row that isn't remembered is not in the target. */
+    private readonly knowsAll: boolean,
   ) {
     const { records, pipeline, target } = context;
     this.keys = new Lists(records, pipeline, `upsert-keys:${recordName(target)}`);
@@ -70,12 +73,22 @@ export class Claims {
       this.claims.set(change, { change, mapping, was, is, before, after });
     }
     const claims = [...this.claims.values()];
-    const changing = new Set(claims.map(({ was }) => was[0]));
+    const changing = new Set(claims.flatMap(({ was, is }) => [was[0], is[0]]));
     await this.keys.load(changing);
-    const touched = claims.flatMap(({ was, before, after }) => [before, after, ...this.keys.get(was[0])]);
+    const touched = claims.flatMap(({ was, is, before, after }) => [
+      before,
+      after,
+      ...this.keys.get(was[0]),
+      ...this.keys.get(is[0]),
+    ]);
     const names = new Set(touched.flatMap((key) => key?.[0] ?? []));
     await this.rows.load(names);
     if (this.context.snapshots?.match) await this.dropVanished(names, changing);
+    // A copied row that is written just before a crash may not come again, and a sweep must still find it.
+    for (const { change, is, after } of claims) {
+      if (change.origin.snapshot && after && this.keys.get(is[0]).length === 0) this.note(is, [after]);
+    }
+    await this.save();
   }
 
   has(change: RowChange): boolean {
@@ -94,20 +107,19 @@ export class Claims {
     const claim = this.claims.get(change) as Claim;
     const { mapping, was, is, after } = claim;
     this.waiting.delete(was[0]);
-    const had = this.keysOf(claim);
+    const had = was === is ? this.keysOf(claim) : this.rename(claim);
     if (change.op === 'delete') {
       // It throws for a key that is left out. A row that was read again in vain has a logged delete too.
-      if (had.length === 0 && !change.origin.snapshot) addDelete(steps, change, mapping);
-      this.keys.set(was[0], []);
+      if (had.length === 0 && !this.knowsAll && !change.origin.snapshot) addDelete(steps, change, mapping);
+      this.note(was, []);
       for (const key of had) this.leave(steps, claim, key, null);
       return true;
     }
-    if (was !== is) this.rename(had, was, is);
     if (after === null) {
       const isUnfit = mapping.keyFrom.every((name) => change.after[name] !== undefined);
       if (isUnfit)
-        this.keys.set(
-          is[0],
+        this.note(
+          is,
           had.filter((key) => this.withdraw(is, key)),
         );
       return addPut(steps, change, mapping);
@@ -122,12 +134,20 @@ export class Claims {
     const mustRead = isNewThere && change.origin.images !== 'full' && this.context.snapshots !== null;
     if (this.rows.get(name)[0][0] !== is[0]) {
       if (!mustRead) this.waiting.set(is[0], claim);
-      this.keys.set(is[0], [...others.filter((key) => this.withdraw(is, key)), after]);
+      this.note(is, [...others.filter((key) => this.withdraw(is, key)), after]);
       return !mustRead;
     }
-    this.keys.set(is[0], [after]);
+    this.note(is, [after]);
     for (const key of others) this.leave(steps, claim, key, rivals.length === 0 ? after : null);
     return addPut(steps, change, mapping) && !mustRead;
+  }
+
+  /** A page of the source's keys of the rows that were written, for a sweep. */
+  async written(table: Table, after: Row | null, limit: number): Promise<Row[]> {
+    const mapping = await this.mappings.of(table);
+    const prefix = rowsPrefix(table, mapping);
+    const from = after === null ? prefix : claimantOf(table, mapping, after)[0];
+    return (await this.keys.page(prefix, from, limit)).map(([[, , sourceKey]]) => unpackRow(sourceKey as PackedRow));
   }
 
   /** The table's keys may stand for other rows from now on. */
@@ -142,6 +162,13 @@ export class Claims {
     if (writes.length > 0) await this.context.records.write(writes);
   }
 
+  private note([name, , sourceKey]: Claimant, keys: readonly NamedKey[]): void {
+    this.keys.set(
+      name,
+      keys.map(([keyName, key]) => [keyName, key, sourceKey]),
+    );
+  }
+
   private keysOf({ was, before, after }: Claim): readonly NamedKey[] {
     const known = this.keys.get(was[0]);
     // In a group, another process may have had the row meanwhile.
@@ -149,15 +176,21 @@ export class Claims {
     return isTrusted ? known : before ? [before] : [];
   }
 
-  private rename(had: readonly NamedKey[], was: Claimant, is: Claimant): void {
+  /** Gives the row's keys, and those of any row that had its new name and vanished unlogged. */
+  private rename(claim: Claim): readonly NamedKey[] {
+    const { was, is } = claim;
+    const own = this.keysOf(claim);
+    const left = this.context.grouped ? [] : this.keys.get(is[0]);
+    const had = [...own, ...left.filter(([name]) => !own.some(([other]) => other === name))];
     for (const [name] of had) {
       this.rows.set(
         name,
         this.rows.get(name).map((row) => (row[0] === was[0] ? is : row)),
       );
     }
-    this.keys.set(was[0], []);
-    this.keys.set(is[0], had);
+    this.note(was, []);
+    this.note(is, had);
+    return had;
   }
 
   /** The target's row moves or goes, unless another row has its key too. */

@@ -39,25 +39,29 @@ export class Mappings {
     return mapping;
   }
 
-  /** Whether another row, of this table or of another, may have the same key in the target as one of its rows. */
-  mayCollide(table: Table, mapping: Mapping): boolean {
-    return mapping.ownKey !== null || this.beside(table).size > 1;
+  /** Whether its rows may share a key in the target with others, or go from the source without being logged. */
+  needsClaims(table: Table): boolean {
+    const cascades = table.foreignKeys.some(
+      ({ columns, onDelete, onUpdate }) =>
+        onDelete === 'cascade' || (onUpdate === 'cascade' && columns.some((name) => table.key.includes(name))),
+    );
+    return table.key.length > 0 && (cascades || this.beside(table).size > 1 || !!this.known(table)?.ownKey);
   }
 
-  /** Gives the tables whose rows may collide from now on, and aren't known under their present names and keys. */
+  /** Gives the tables that need claims from now on, and have none under their present names and keys. */
   follow({ previous, next }: Ddl): Table[] {
     const known = previous && this.tables.get(tableId(previous));
-    const isClaiming = known && (this.beside(known).size > 1 || this.known(known)?.ownKey !== null);
+    const hadClaims = !!known && this.needsClaims(known);
     if (known) {
       this.beside(known).delete(tableId(known));
       this.tables.delete(tableId(known));
     }
     if (next === null || this.entryOf(next) === undefined) return [];
-    const others = [...this.beside(next).values()];
+    const isSame = known && tableId(known) === tableId(next);
+    const joined = !isSame && this.beside(next).size === 1 ? [...this.beside(next).values()] : [];
     this.add(next);
-    if (known && tableId(known) === tableId(next))
-      return isClaiming && keyShape(known) !== keyShape(next) ? [next] : [];
-    return [...(isClaiming || (known && others.length > 0) ? [next] : []), ...(others.length === 1 ? others : [])];
+    const lacksClaims = hadClaims ? !isSame || keyShape(known) !== keyShape(next) : known && this.needsClaims(next);
+    return lacksClaims ? [next, ...joined] : joined;
   }
 
   private add(table: Table): void {

@@ -14,6 +14,7 @@ import type { Mapping } from './mapping.js';
 import { Mappings } from './mappings.js';
 import type { UpsertOptions, UpsertTable } from './options.js';
 import { addSteps, type Step } from './steps.js';
+import { Twins } from './twins.js';
 
 const STATE_VERSION = 1;
 const INCOMPLETE = 'The source gave only some columns of this row, and has no way to read the others.';
@@ -100,26 +101,30 @@ export class UpsertWriter implements StateWriter {
       shared: this.mappings.sharedPlaces,
     });
     const stored = await records.get(address).then((bytes) => bytes && readJson<{ version: number }>(bytes));
-    if (stored === null) await records.write([{ ...address, value }]);
-    else if (stored.version !== STATE_VERSION) {
+    if (stored && stored.version !== STATE_VERSION) {
       throw new RowcastError('fatal', 'The state of an upsert was written by a newer Rowcast.', 'Upgrade this one.');
-    } else if (JSON.stringify(stored) !== value) this.newDefinition = { ...address, value };
+    }
+    // With none stored, the position may be that of another kind of target under this name.
+    if (JSON.stringify(stored) !== value) this.newDefinition = { ...address, value };
     return this.newDefinition ? wanted.map((table) => ({ table })) : [];
   }
 
-  async write({ changes, seal }: Write): Promise<void> {
+  async write({ changes: given, seal }: Write): Promise<void> {
     const { mappings, context } = this;
     if (++this.writes === 2 && this.newDefinition) await context.records?.write([this.newDefinition]);
-    const claims = await this.claimsOf(changes);
+    const claims = await this.claimsOf(given);
+    const { run, records, snapshots } = context;
+    const twins = !run && records && snapshots?.match && new Twins({ ...context, records, snapshots }, mappings);
+    const changes = twins ? await twins.spare(given) : given;
     const rejected: Rejection[] = [];
-    const stale: Table[] = [];
+    const stale: Table[] = twins ? [...twins.unread] : [];
     const left: Leftovers = { refused: new Map(), incomplete: [] };
     const steps: Step[] = [];
     const add = (change: RowChange): void => {
       try {
         const isWhole = claims?.has(change)
           ? claims.addSteps(steps, change)
-          : addSteps(steps, change, mappings.known(change.table) as Mapping, context.run !== undefined);
+          : addSteps(steps, change, mappings.known(change.table) as Mapping, run !== undefined);
         if (!isWhole) left.incomplete.push(change);
       } catch (error) {
         if (!(error instanceof Misfit)) throw error;
@@ -132,8 +137,9 @@ export class UpsertWriter implements StateWriter {
     }
     await this.commit(steps, left);
     await claims?.save();
+    if (twins) await twins.save();
     rejected.push(...(claims?.refused ?? []));
-    const canRead = context.snapshots !== null;
+    const canRead = snapshots !== null;
     if (!canRead) for (const change of left.incomplete) rejected.push({ change, error: INCOMPLETE });
     const incomplete = left.incomplete.map(({ table, after }) => ({ table, key: after as Row }));
     const isClean = rejected.length + left.refused.size === 0;
@@ -144,9 +150,9 @@ export class UpsertWriter implements StateWriter {
     });
   }
 
-  /** The rows aren't ours to sweep. */
-  async keys(): Promise<Row[]> {
-    return [];
+  /** Only rows that are known to have come from the source are ours to sweep. */
+  async keys(table: Table, after: Row | null, limit: number): Promise<Row[]> {
+    return (await this.newClaims()?.written(table, after, limit)) ?? [];
   }
 
   ownKey(table: Table): OwnKey | null {
@@ -158,13 +164,19 @@ export class UpsertWriter implements StateWriter {
   }
 
   /**
-   * Maps the changes' tables, and reads the claims of those whose rows may collide. Null in a job, which finds such rows
-   * itself, and in a group without an origin, where nothing would tell which claims other processes have outdated.
+   * Null in a job, which keeps a record of its own, and in a group without an origin, where nothing would tell which
+   * claims other processes have outdated.
    */
+  private newClaims(): Claims | null {
+    const { run, records, grouped, snapshots } = this.context;
+    if (!records || run || (grouped && !snapshots)) return null;
+    return new Claims({ ...this.context, records }, this.mappings, this.setting.backfill && !grouped && !!snapshots);
+  }
+
+  /** Maps the changes' tables, and reads the claims of those that need any. */
   private async claimsOf(changes: readonly Change[]): Promise<Claims | null> {
-    const { mappings, context } = this;
-    const { run, records, grouped, snapshots } = context;
-    const claims = records && !run && (snapshots || !grouped) ? new Claims({ ...context, records }, mappings) : null;
+    const { mappings } = this;
+    const claims = this.newClaims();
     const claiming: [RowChange, Mapping][] = [];
     let [table, mapping]: [Table?, Mapping?] = [];
     for (const change of changes) {
@@ -172,7 +184,7 @@ export class UpsertWriter implements StateWriter {
       if (change.table !== table) {
         table = change.table;
         mapping = mappings.known(table) ?? (await mappings.of(table));
-        if (claims === null || table.key.length === 0 || !mappings.mayCollide(table, mapping)) mapping = undefined;
+        if (claims === null || !mappings.needsClaims(table)) mapping = undefined;
       }
       if (mapping) claiming.push([change, mapping]);
     }
@@ -183,17 +195,13 @@ export class UpsertWriter implements StateWriter {
   /** Gives the tables whose rows must be met again for their claims to be known. */
   private passOver(change: Exclude<Change, RowChange>, claims: Claims | null): Table[] {
     const { op, table, origin } = change;
-    if (op === 'ddl') {
-      if (change.next === null) claims?.forget(table);
-      return this.mappings.follow(change);
+    const isEmptied = op === 'truncate' || (op === 'ddl' ? change.next === null : change.reason === 'rows');
+    if (isEmptied) claims?.forget(table);
+    if (isEmptied && !origin.snapshot) {
+      const what = { truncate: 'was truncated', ddl: 'is gone', stale: 'may have lost rows unlogged' }[op];
+      this.context.logger.warn(`${qualifiedName(table)} ${what}. An upsert never empties a table, so its rows stay.`);
     }
-    if (op === 'truncate' || change.reason === 'rows') claims?.forget(table);
-    if (op === 'truncate' && !origin.snapshot) {
-      this.context.logger.warn(
-        `${qualifiedName(table)} was truncated. An upsert never empties a table, so its rows stay.`,
-      );
-    }
-    return [];
+    return op === 'ddl' ? this.mappings.follow(change) : [];
   }
 
   /** One transaction. After a refusal it is halved, which finds the rows to blame and falls back to the source's order. */
