@@ -51,7 +51,9 @@ export function sourceFor(location: string, given: SourceOptions): Source {
     throw new RowcastError('config', 'A file of messages is read from its start.', 'Leave --from out.');
   }
   if (Object.values(ofMessages).some((value) => value !== undefined)) {
-    const remedy = 'For a file of messages, name their format with --input-format.';
+    const remedy = isUrl(location)
+      ? 'Leave out --key and their other flags: the server tells the keys and types.'
+      : 'For a file of messages, name their format with --input-format.';
     throw new RowcastError('config', "Options for messages don't go with a binlog.", remedy);
   }
   return binlog(location, { tables, exclude, from, withoutTriggers });

@@ -268,8 +268,11 @@ for (const kind of MYSQL_KINDS) {
         level: 'error',
         message: expect.stringContaining('Did you mean "d"?'),
       });
-      await (await open(server.url('d'), { tables: ['d.quite'] }, context)).start();
-      expect(context.logs).toEqual(['No table matches "d.quite" yet. Did you mean "d.quiet"?']);
+      await (await open(server.url('d'), { tables: ['d.quite'], exclude: ['qiuet', '*_old'] }, context)).start();
+      expect(context.logs).toEqual([
+        'No table matches "d.quite" yet. Did you mean "d.quiet"?',
+        'No table matches "qiuet" yet. Did you mean "quiet"?',
+      ]);
       expect((await binlog(server.url('d'), { exclude: ['t'] }).liveTables()).map(({ name }) => name)).toEqual([
         'quiet',
       ]);

@@ -1,9 +1,10 @@
 import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { homedir, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { inTransaction, type SqlClient } from '../../src/clients/sql-client.js';
 import { connectSql, sqlDialectOf } from '../../src/clients/sql-url.js';
+import { sqlitePath } from '../../src/clients/sqlite/client.js';
 import { has } from '../support/installs.js';
 import { MysqlServer } from '../support/mysql-server.js';
 import { PostgresServer } from '../support/postgres-server.js';
@@ -85,4 +86,18 @@ test.each(['mysql', 'postgresql'])('a closed %s port is unreachable, and the pas
 
 test.each(['redis://u:hunter2@127.0.0.1', 'sqlite:', 'shop.db'])('%s is refused', (url) => {
   expect(() => sqlDialectOf(url)).toThrow(/^(?!.*hunter2).*not the URL of a SQL database/);
+});
+
+test.each(['schema', 'currentSchema'])(
+  "a schema that is named by another tool's %s is not passed over",
+  async (name) => {
+    await expect(connectSql(`postgres://me@127.0.0.1:${await freePort()}/d?${name}=stage`)).rejects.toMatchObject({
+      kind: 'config',
+      remedy: expect.stringContaining('options=-csearch_path%3Dstage'),
+    });
+  },
+);
+
+test('a SQLite path may begin at the home folder', () => {
+  expect(['sqlite:~/a.db', 'sqlite:~a.db'].map(sqlitePath)).toEqual([`${homedir()}/a.db`, '~a.db']);
 });

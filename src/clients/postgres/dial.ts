@@ -11,7 +11,16 @@ export interface PostgresLine extends Line {
   readonly client: Client;
 }
 
+/** Prisma and JDBC name a schema so. The driver would pass over it, and use another schema's tables. */
+function refuseSchemaParameter(url: string): void {
+  const [, name, schema] = /[?&](schema|current_?schema|search_?path)=([^&]*)/i.exec(url) ?? [];
+  if (name === undefined || schema === 'public') return;
+  const remedy = `Write options=-csearch_path%3D${schema} in its place.`;
+  throw new RowcastError('config', `${redactUrl(url)}: PostgreSQL has no parameter "${name}".`, remedy);
+}
+
 export async function dialPostgres(url: string): Promise<PostgresLine> {
+  refuseSchemaParameter(url);
   const { default: pg } = await import('pg');
   let client: Client;
   try {

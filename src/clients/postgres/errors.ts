@@ -28,6 +28,7 @@ export function classifyPostgresError(error: unknown, description: string): Rowc
   }
   if (REJECTING_STATES.test(code)) return new RowcastError('rejected', message, 'Mend the row or the table.');
   if (code === '3D000') return new RowcastError('fatal', message, NO_SUCH_DATABASE_REMEDY);
+  if (code === '3F000') return new RowcastError('fatal', message, 'Create the schema, and grant the user USAGE on it.');
   if (code === '42501') return new RowcastError('fatal', message, 'Grant the user that privilege.');
   return new RowcastError('fatal', message, `See PostgreSQL's documentation of error ${code}.`);
 }

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
+import { homedir } from 'node:os';
 import { dirname } from 'node:path';
 import { setImmediate as turn } from 'node:timers/promises';
 import type Libsql from 'libsql';
@@ -18,7 +19,8 @@ const FEWEST_CHARACTERS_COUNTED = 512;
 const ROWS_PER_TURN = 100;
 
 export function sqlitePath(url: string): string {
-  return url.replace(/^sqlite:(\/\/)?/i, '');
+  // No shell expands a ~ that follows "sqlite:".
+  return url.replace(/^sqlite:(\/\/)?/i, '').replace(/^~(?=\/)/, homedir);
 }
 
 export function bindable(value: SqlParameter): SqliteValue {

@@ -199,7 +199,9 @@ export class LiveSource implements OpenSource {
         );
       }
     }
-    for (const pattern of this.settings.tables) {
+    // A misspelt exclusion lets the table through. One with a wildcard is mostly meant for tables to come.
+    const excluded = this.settings.exclude.filter((pattern) => !pattern.includes('*'));
+    for (const pattern of [...this.settings.tables, ...excluded]) {
       if (tables.some(parseTablePattern(pattern).matches)) continue;
       const names = tables.map((table) => (pattern.includes('.') ? qualifiedName(table) : table.name));
       this.context.logger.warn(`No table matches "${pattern}" yet. ${suggestName(pattern, names, '')}`.trim());

@@ -42,6 +42,7 @@ export type Start =
 
 export interface Settings {
   readonly tables: readonly string[];
+  readonly exclude: readonly string[];
   readonly captures: TableMatcher;
   readonly withoutTriggers: TableMatcher;
   readonly start: Start | null;
@@ -119,6 +120,7 @@ export function checkOptions(options: BinlogOptions, database: string | null): S
   const { tables = [], exclude = [], from, serverId = null, heartbeatMs = 5000, skip } = options;
   return {
     tables,
+    exclude,
     captures: matcher(database, tables, matchAny(exclude)),
     withoutTriggers: matchAny(options.withoutTriggers ?? []),
     start: from === undefined ? null : parseStart(from),
