@@ -9,6 +9,8 @@ export class Pace {
   private readonly mostRows: number;
   private readonly spacing: Spacing;
   rows: number;
+  /** A target's own limit on a copy's chunks. */
+  chunkRows = Number.POSITIVE_INFINITY;
 
   constructor(
     rowsPerSecond: number | undefined,

@@ -123,6 +123,10 @@ export class Copier {
     return this.context?.handover.takeReady() ?? [];
   }
 
+  limitChunks(rows: number): void {
+    if (this.context) this.context.pace.chunkRows = rows;
+  }
+
   recopy(table: Table, sweep: boolean): void {
     this.needSnapshots(table).handover.spoil(table);
     this.ledger.markStale(table, sweep);

@@ -85,7 +85,7 @@ export function planRanges({ ledger, handover, snapshots }: CopyContext, copy: T
 
 export async function copyChunk(context: CopyContext, copy: TableCopy, range: { cursor: Json }): Promise<boolean> {
   const { ledger, handover, snapshots, pace } = context;
-  const maxRows = pace.rows;
+  const maxRows = Math.min(pace.rows, pace.chunkRows);
   const maxBytes = isSmall(copy) ? CHUNK_BYTES / SMALL_STEPS : CHUNK_BYTES;
   await pace.admit(maxRows);
   // A sweep that became due during the wait goes first, or this chunk could finish the copy without it.

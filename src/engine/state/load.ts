@@ -1,6 +1,7 @@
 import type { Change } from '../../core/change.js';
-import type { Batch } from '../../core/source.js';
+import type { Batch, Position } from '../../core/source.js';
 import type { Table } from '../../core/table.js';
+import { writeCheckpoint } from '../checkpoint.js';
 import { weightOf } from '../inbox.js';
 import type { Feed } from '../lane.js';
 
@@ -17,6 +18,20 @@ export interface Load {
   /** The parts that are copied rows. */
   readonly chunks: (readonly Change[])[];
   bytes: number;
+}
+
+/** How far a write takes the target. */
+export interface Reach {
+  readonly position: Position;
+  readonly checkpoint: string;
+  /** The ledger's. */
+  readonly revision: number;
+  readonly leavesOwing: boolean;
+}
+
+export function reachOf({ position, version, copier: { ledger } }: Feed, leavesOwing: boolean): Reach {
+  const checkpoint = writeCheckpoint(position, version, ledger.serialize());
+  return { position, checkpoint, revision: ledger.revision, leavesOwing };
 }
 
 export function loadOf(changes: readonly Change[]): Load {
@@ -41,7 +56,7 @@ export function oldestTimeIn({ parts, chunks }: Load): number | null {
 }
 
 /** Takes all that waits in a feed, as far as it may share one write. */
-export function gather(feed: Feed, mustStop: () => boolean): Load {
+export function gather(feed: Feed, mustStop: () => boolean, bytes = LARGEST_WRITE_BYTES): Load {
   const { inbox, copier } = feed;
   const load = loadOf([]);
   const tables = new Set<Table>();
@@ -53,7 +68,7 @@ export function gather(feed: Feed, mustStop: () => boolean): Load {
       load.chunks.push(chunk);
     }
     const batch = inbox.next;
-    if (batch === undefined || load.bytes >= LARGEST_WRITE_BYTES || tables.size >= MOST_TABLES) return load;
+    if (batch === undefined || load.bytes >= bytes || tables.size >= MOST_TABLES) return load;
     if (copier.holdsStream || mustStop()) return load;
     if (isStatement(batch) && load.parts.length > 0) return load;
     inbox.take();

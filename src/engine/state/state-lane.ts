@@ -1,6 +1,6 @@
 import { type Change, isRowChange, type StaleMark } from '../../core/change.js';
 import { isRowcastError, RowcastError } from '../../core/errors.js';
-import type { Position, Snapshots } from '../../core/source.js';
+import type { Snapshots } from '../../core/source.js';
 import { qualifiedName, type Table, type TableName, tableId } from '../../core/table.js';
 import type { StateTarget, StateWriter, WriteOutcome } from '../../core/target.js';
 import type { Progress } from '../../state/store.js';
@@ -9,8 +9,17 @@ import { overtakenRows } from '../copy/confirm.js';
 import { type Feed, Lane, type LaneFigures, type PendingSave } from '../lane.js';
 import { DirtyKeys } from './dirty-keys.js';
 import { giveHeadStart } from './head-start.js';
-import { changesIn, gather, isStatement, LARGEST_WRITE_BYTES, type Load, loadOf, oldestTimeIn } from './load.js';
-import { isLarge, type OverlapHost, overlap } from './overlap.js';
+import {
+  changesIn,
+  gather,
+  LARGEST_WRITE_BYTES,
+  type Load,
+  loadOf,
+  oldestTimeIn,
+  type Reach,
+  reachOf,
+} from './load.js';
+import { isLarge, Overlap } from './overlap.js';
 
 /** How often a position that moved with no changes is written. */
 const IDLE_WRITE_MS = 2000;
@@ -29,22 +38,6 @@ function requireKey(target: StateTarget, table: Table): void {
     `${qualifiedName(table)} has no key, so a message that came twice would count twice.`,
     "Name its key in the source's options, or leave the table out.",
   );
-}
-
-const isWholeInsert = ({ op, origin }: Change): boolean => op === 'insert' && origin.images === 'full';
-
-/** How far a write takes the target. */
-interface Reach {
-  readonly position: Position;
-  readonly checkpoint: string;
-  /** The ledger's. */
-  readonly revision: number;
-  readonly leavesOwing: boolean;
-}
-
-function reachOf({ position, version, copier: { ledger } }: Feed, leavesOwing: boolean): Reach {
-  const checkpoint = writeCheckpoint(position, version, ledger.serialize());
-  return { position, checkpoint, revision: ledger.revision, leavesOwing };
 }
 
 /** The lane of a target that holds state. It folds what has come since the last write into the next one. */
@@ -178,6 +171,7 @@ export class StateLane extends Lane<StateTarget> {
     const dirty = this.dirty as DirtyKeys;
     // A broker may hand out no more until it has heard of the last.
     const idleWriteMs = this.context.grouped ? 0 : IDLE_WRITE_MS;
+    const overlap = this.overlapOf(writer, feed);
     for (;;) {
       while (this.isPaused && !signal.aborted) await this.bell.wait();
       const again = this.hasOperatorNews ? await this.readOperatorNews(feed) : [];
@@ -191,7 +185,7 @@ export class StateLane extends Lane<StateTarget> {
       const idleForMs = Date.now() - written.atMs;
       if (hasWork || (isMoved && (isEnding || idleForMs >= idleWriteMs))) {
         await (writer.append && isLarge(load)
-          ? this.writeOverlapping(writer, feed, load)
+          ? this.writeOverlapping(writer, feed, overlap, load)
           : this.write(writer, feed, load));
         feed.copier.advance();
         continue;
@@ -205,49 +199,34 @@ export class StateLane extends Lane<StateTarget> {
     }
   }
 
-  private writeOverlapping(writer: StateWriter, feed: Feed, first: Load): Promise<void> {
-    const mustStop = (): boolean => isStatement(feed.inbox.next) || this.hasReachedEnd(feed);
-    const isNeeded = (): boolean =>
-      this.stopping.signal.aborted || this.isPaused || this.hasOperatorNews || this.isSweepWaiting;
-    const host: OverlapHost = {
+  private overlapOf(writer: StateWriter, feed: Feed): Overlap {
+    const { grouped, lease } = this.context;
+    return new Overlap(feed, {
       bell: this.bell,
-      append: (...order) => this.append(writer, feed, ...order),
-      gather: () => (isNeeded() ? null : gather(feed, mustStop)),
-    };
-    this.isSweepWaiting = false;
-    const writing = overlap(first, host).then((rest) =>
-      rest.parts.length > 0 ? this.write(writer, feed, rest) : feed.inbox.release(rest.bytes),
-    );
-    this.writing = writing.catch(() => {});
-    return writing;
+      append: ({ changes, seal }) => {
+        if (grouped || this.dirty?.count !== 0 || feed.requests.length > 0) return null;
+        return writer.append?.({ changes, seal: () => seal().finally(() => lease?.check()) }) ?? null;
+      },
+      hasReachedEnd: () => this.hasReachedEnd(feed),
+      isNeeded: () => this.stopping.signal.aborted || this.isPaused || this.hasOperatorNews || this.isSweepWaiting,
+      isNext: (load, { leavesOwing }) => {
+        this.isOwing ||= leavesOwing;
+        this.writingSinceMs = oldestTimeIn(load);
+      },
+      landed: (load, reach) => {
+        this.noteWritten(feed, load, reach);
+        this.acknowledge(reach.position);
+      },
+    });
   }
 
-  private append(
-    writer: StateWriter,
-    feed: Feed,
-    ...[load, earlier, mayCommit]: Parameters<OverlapHost['append']>
-  ): Promise<boolean> | null {
-    const { grouped, lease } = this.context;
-    const changes = changesIn(load);
-    if (grouped || this.dirty?.count !== 0 || feed.requests.length > 0 || !changes.every(isWholeInsert)) return null;
-    const reach = reachOf(feed, load.chunks.length > 0 || !feed.copier.ledger.isEmpty);
-    const seal = async (): Promise<string | null> => {
-      if (!(await mayCommit())) return null;
-      await lease?.check();
-      return reach.checkpoint;
-    };
-    const appending = writer.append?.({ changes, seal });
-    if (!appending) return null;
-    this.isOwing ||= reach.leavesOwing;
-    void earlier.then((hasLanded) => {
-      if (hasLanded) this.writingSinceMs = oldestTimeIn(load);
-    });
-    return appending.then((isDone) => {
-      if (!isDone) return false;
-      this.noteWritten(feed, load, reach);
-      this.acknowledge(reach.position);
-      return true;
-    });
+  private writeOverlapping(writer: StateWriter, feed: Feed, overlap: Overlap, first: Load): Promise<void> {
+    this.isSweepWaiting = false;
+    const writing = overlap
+      .from(first)
+      .then((rest) => (rest.parts.length > 0 ? this.write(writer, feed, rest) : feed.inbox.release(rest.bytes)));
+    this.writing = writing.catch(() => {});
+    return writing;
   }
 
   private async write(writer: StateWriter, feed: Feed, load: Load): Promise<void> {
