@@ -20,19 +20,19 @@ function targetRow([name, target]: [string, TargetStatus]): string[] {
 function targetNotes([name, target]: [string, TargetStatus]): string[] {
   const { error, copies, retention, lagMs, differing = [] } = target;
   const secondsLeft = retention?.secondsLeft ?? Number.POSITIVE_INFINITY;
-  const waiting = copies.filter(({ phase, error }) => phase === 'waiting' && error === null);
+  const waiting = new Set(copies.filter(({ phase, error }) => phase === 'waiting' && error === null));
   const notes = [
     error,
     differing.length > 0 &&
       `verify found differences in ${differing.join(', ')}. To mend them, run "rowcast verify" with --repair.`,
     ...copies
-      .filter((copy) => !waiting.includes(copy))
+      .filter((copy) => !waiting.has(copy))
       .map(({ table, phase, rows, estimatedRows, error }) =>
         error === null
           ? `${phase} ${table}, at row ${grouped(rows)}${estimatedRows === null ? '' : ` of about ${grouped(estimatedRows)}`}`
           : `can't copy ${table} yet. ${error}`,
       ),
-    waiting.length > 0 && `tables that wait to be copied: ${waiting.length}`,
+    waiting.size > 0 && `tables that wait to be copied: ${waiting.size}`,
     retention?.isPurged
       ? 'its position has been purged from the log'
       : lagMs > 0 &&

@@ -126,7 +126,7 @@ export class Ledger {
 
   /** The same array until DDL comes. */
   get tableNames(): readonly TableName[] {
-    this.names ??= Array.from(this.tables.values(), ({ database, name }) => ({ database, name }));
+    this.names ??= [...this.tables.values()];
     return this.names;
   }
 

@@ -128,7 +128,8 @@ export class Reporter {
     for (const [target, tables] of Object.entries(byTarget)) {
       const last = this.lastTables.get(target);
       if (tables === last || (tables.length === 0 && last?.length === 0)) continue;
-      await records.write([{ pipeline: this.pipeline, kind: TABLES, name: target, value: JSON.stringify(tables) }]);
+      const value = JSON.stringify(tables, ['database', 'name']);
+      await records.write([{ pipeline: this.pipeline, kind: TABLES, name: target, value }]);
       this.lastTables.set(target, tables);
     }
   }

@@ -67,6 +67,7 @@ function rowHandler(
     backfillRate: options.backfillRate,
     chosenColumns: problems.length === 0 ? chosenColumns([pattern], options) : [],
     takes: problems.length === 0 ? chosenColumns([pattern], options)[0]?.columns : undefined,
+    namesNoTable: pattern === '*' && options.fields === undefined && options.watch === undefined,
     delivery: Object.fromEntries(Object.entries(delivery).filter(([, value]) => value !== undefined)),
     // A handler that heard of its own delivery records would never come to rest.
     wants: (table: TableName): boolean => !isOwnTable(table) && (matches?.(table) ?? false),

@@ -21,6 +21,11 @@ import {
 
 /** The field of a column that other shards have and this one has not. No source can have such a name. */
 const NO_FIELD = '';
+const NONE: readonly never[] = [];
+const NO_LABEL: Row = {};
+
+/** There is a layout for each of thousands of tables, and a list that was filtered has room to spare. */
+const trimmed = <Item>(list: readonly Item[]): readonly Item[] => (list.length === 0 ? NONE : list.slice());
 
 function masking(mask: Mask, secret = ''): (value: Present) => Value {
   if (mask === 'hash') return (value) => createHmac('sha256', secret).update(textOf(value)).digest('hex');
@@ -77,22 +82,24 @@ export class Layout {
       written.length === shape.columns.length && written.every((column) => column.field === fieldOf(column));
     const columns = isWhole ? shape.columns : shared(written.map((column) => ({ ...column, field: fieldOf(column) })));
     this.target = isWhole ? shape : { ...shape, columns };
-    this.key = keyColumns(this.target).filter((column) => !isOwnColumn(column));
+    this.key = trimmed(keyColumns(this.target).filter((column) => !isOwnColumn(column)));
     this.values = columns.some(isOwnColumn) ? columns.filter((column) => !isOwnColumn(column)) : columns;
-    this.uniques = store.dialect
+    const uniques = store.dialect
       .indexesOf(shape)
       .filter(({ kind }) => kind === 'unique')
       .map((index) => columnsOf(this.target, index))
       .filter((unique) => unique.every(Boolean));
+    this.uniques = trimmed(uniques);
     this.keepsRows = !!rules.keep.rows;
     this.merged = isMerged(shape);
-    this.label = this.merged ? { [SOURCE_COLUMN.field]: qualifiedName(table) } : {};
-    this.filters = own.filters;
+    this.label = this.merged ? { [SOURCE_COLUMN.field]: qualifiedName(table) } : NO_LABEL;
+    this.filters = trimmed(own.filters);
     this.filtered = own.filters.length > 0;
-    this.masks = [...fields.values()].flatMap((field) => {
+    const masks = [...fields.values()].flatMap((field) => {
       const mask = own.mask(field);
       return mask ? [[field, masking(mask, rules.options.secret)] as const] : [];
     });
+    this.masks = trimmed(masks);
     this.isPlain = !this.merged && this.masks.length === 0;
   }
 

@@ -105,11 +105,12 @@ export class Plan {
       if (next !== null) {
         const lineage = lineageAfter(move, next, before, rules);
         const { name: wanted, merged, filters } = rules.of(lineage);
-        const source = {
-          ...lineage,
-          filter: fingerprint(...filters),
-          ...(next.converted && { converted: next.converted }),
-        };
+        // V8 would give each object that begins with a spread a hidden class of its own.
+        const source = Object.assign(
+          lineage,
+          { filter: fingerprint(...filters) },
+          next.converted && { converted: next.converted },
+        );
         const name = this.dialect.fitName(wanted, 'table');
         if (next.converted && merged) throw unmergeable(next);
         if (home && before)

@@ -45,8 +45,8 @@ interface Binding {
   readonly cascades: Cascades | null;
   /** Made for the first rows that need it, so that a table which is only mapped stops nothing. */
   reader: RowReader | null;
-  /** The last transaction whose rows were handed over. */
-  touchedBy: Transaction | null;
+  /** The turn of the last transaction whose rows were handed over. */
+  touchedIn: number;
 }
 
 function tableNumber(buffer: Buffer, start: number): number {
@@ -84,6 +84,8 @@ export class RowEvents {
   private readonly byNumber = new Map<number, Binding>();
   /** Shapes that came from table maps, so that the same shape is the same object. */
   private readonly mapped = new Map<string, Table>();
+  private latest: Transaction | null = null;
+  private turn = 0;
 
   constructor(
     private readonly rules: Rules,
@@ -133,7 +135,7 @@ export class RowEvents {
     const kind = KINDS[event.buffer[event.start + TYPE_AT]] as RowsKind;
     const origin = new EventOrigin(transaction, ordinal, uint32(event.buffer, event.start));
     const first = changes.length;
-    binding.touchedBy = transaction;
+    binding.touchedIn = this.turnOf(transaction);
     if (wanted) this.decode(event, kind, binding, origin, changes);
     if (cascades === null || kind === 'insert') return;
     if (event.buffer[event.start + FLAGS_AT] & (NO_FOREIGN_KEY_CHECKS | CASCADES_LOGGED)) return;
@@ -151,18 +153,25 @@ export class RowEvents {
   /** For a rows event that an earlier read handed over. */
   passRows(event: EventView, transaction: Transaction): void {
     const binding = this.bindingOf(event);
-    if (binding !== null) binding.touchedBy = transaction;
+    if (binding !== null) binding.touchedIn = this.turnOf(transaction);
   }
 
   /** The wanted tables that the rows which a transaction has given so far belong to, or may have reached. */
   touchedBy(transaction: Transaction): Table[] {
     const tables: Table[] = [];
     for (const binding of this.bindings.values()) {
-      if (binding.touchedBy !== transaction) continue;
+      if (binding.touchedIn !== this.turnOf(transaction)) continue;
       if (binding.wanted) tables.push((binding.reader ?? this.makeReader(binding)).table);
       if (binding.cascades) tables.push(...binding.cascades.onDelete, ...reachedByUpdates(binding.cascades, null));
     }
     return [...new Set(tables)];
+  }
+
+  /** A number for the open transaction, so that thousands of bindings don't each keep an old one alive. */
+  private turnOf(transaction: Transaction): number {
+    if (transaction !== this.latest) this.turn++;
+    this.latest = transaction;
+    return this.turn;
   }
 
   private bind(bytes: Buffer): Binding {
@@ -170,7 +179,7 @@ export class RowEvents {
     const captured = this.rules.captures(name) && !this.catalog.isRowless(name);
     const wanted = captured && this.rules.context.wants(name);
     const cascades = findCascades(this.catalog, name, (table) => this.matters(table));
-    return { bytes, name, captured, wanted, cascades, reader: null, touchedBy: null };
+    return { bytes, name, captured, wanted, cascades, reader: null, touchedIn: 0 };
   }
 
   /** Null when the rows can't be read, which is no reason to stop for a table that nobody wants. */
