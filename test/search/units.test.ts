@@ -1,8 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import type { SearchClient } from '../../src/clients/search/client.js';
 import type { ColumnType, Table } from '../../src/core/table.js';
 import type { Row } from '../../src/core/values.js';
 import { type CacheOptions, cache, type SearchOptions, search } from '../../src/index.js';
+import { Action, Bulk } from '../../src/targets/search/bulk.js';
 import { Documents } from '../../src/targets/search/documents.js';
 import { planOf } from '../../src/targets/search/plan.js';
 import { KeyPager } from '../../src/targets/shared/key-pager.js';
@@ -52,6 +54,26 @@ test('documents that share a large parent are built a few at a time', async () =
   const pages = [];
   for await (const page of documents.read(reader, ids)) pages.push(page.map(({ id }) => id));
   expect(pages).toEqual([ids.slice(0, 16), ids.slice(16, 32), ids.slice(32)]);
+});
+
+test.each([
+  [0, []],
+  [1999, [1999]],
+  [2001, [1001, 1000]],
+  [6001, [1501, 1501, 1501, 1498]],
+])('a write of %i documents goes in equal requests, with each document once', async (count, sizes) => {
+  const requests: string[][] = [];
+  const client = {
+    async send(_method: string, _path: string, body: Buffer) {
+      requests.push(Array.from(body.toString().matchAll(/"_id":"(\d+)"/g), ([, id]) => id));
+      return { status: 200, text: '{"errors":false,"items":[]}' };
+    },
+  };
+  const { root } = planOf({ index: 'i', from: 't' }, { tables: [keyedBy('int')], areLive: true });
+  const actions = Array.from({ length: count }, (_, k0) => new Action({ id: `${k0}`, body: { k0 } }, 1));
+  await new Bulk(client as unknown as SearchClient, 'i', root).write(actions);
+  expect(requests.map(({ length }) => length)).toEqual(sizes);
+  expect(requests.flat()).toEqual(actions.map(({ id }) => id));
 });
 
 test('a sweep sees every key and ends, although a cursor repeats keys and pages are asked for twice', async () => {

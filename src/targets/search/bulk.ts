@@ -9,6 +9,8 @@ import type { Built } from './documents.js';
 
 const REQUEST_BYTES = 1400 * 1024;
 const REQUESTS_AT_ONCE = 4;
+/** Fewer are not worth a request, and a flush of the server's log, of their own. */
+const FEWEST_ACTIONS = 1000;
 /** A longer id makes the server refuse the whole request. */
 const LONGEST_ID_BYTES = 512;
 const FIRST_PAUSE_MS = 50;
@@ -82,14 +84,18 @@ export class Bulk {
       }
       return error === undefined && !isLong;
     });
-    await sendAll(this.requests(sendable), REQUESTS_AT_ONCE, (request) => this.send(request, outcome, 0));
+    // A shard works on a request with one thread, so equal parts keep more of them busy, and end together.
+    const parts = Math.min(REQUESTS_AT_ONCE, Math.floor(sendable.length / FEWEST_ACTIONS));
+    const requests = this.requests(sendable, Math.ceil(sendable.length / Math.max(1, parts)));
+    await sendAll(requests, REQUESTS_AT_ONCE, (request) => this.send(request, outcome, 0));
     return outcome;
   }
 
-  private *requests(actions: readonly Action[]): Generator<Request> {
+  private *requests(actions: readonly Action[], mostActions = actions.length): Generator<Request> {
     for (let start = 0, end = 0; start < actions.length; start = end) {
       out.clear();
-      while (end < actions.length && out.length < this.requestBytes) this.encode(actions[end++]);
+      const stop = Math.min(actions.length, start + mostActions);
+      while (end < stop && out.length < this.requestBytes) this.encode(actions[end++]);
       yield { actions: actions.slice(start, end), body: out.takeBytes() };
     }
   }
