@@ -1,3 +1,4 @@
+import { deserialize, serialize } from 'node:v8';
 import { type Change, type Origin, rowChange } from '../../core/change.js';
 import type { Table } from '../../core/table.js';
 import { type Json, pickColumns, type Row } from '../../core/values.js';
@@ -5,6 +6,7 @@ import { FLAGS, GONE, PRINT_WORDS, QUIET, UPDATED } from './sent/prints.js';
 
 /** Counted for each row, because narrow rows take far more room as objects than in the source. */
 const ROW_BYTES = 64;
+const LEAST_SHARE = 1 / 4;
 
 /** Rows on their way to one target. It is plain data, so that it can wait on disk. */
 export interface Parcel {
@@ -72,11 +74,14 @@ export class Packer {
     this.rows.push(row);
   }
 
-  /** `mostBytes` is the size of `mostRows` rows. */
+  /**
+   * `mostBytes` is the size of `mostRows` rows. A row's text may be a view of its whole page, so a small share of a page
+   * is copied, or it would take far more room than it counts for.
+   */
   parcel(mostBytes: number): Parcel {
     const { rows, prints, mostRows } = this;
     return {
-      rows,
+      rows: rows.length < LEAST_SHARE * mostRows ? deserialize(serialize(rows)) : rows,
       bytes: Math.ceil((mostBytes * rows.length) / mostRows),
       prints: rows.length === mostRows ? prints : prints.slice(0, rows.length * PRINT_WORDS),
     };

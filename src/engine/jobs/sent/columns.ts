@@ -58,11 +58,20 @@ export function columnsEncoder(names: readonly string[]): (rows: readonly Row[])
   };
 }
 
+/** Mostly few are needed, and a part of one decoded string would keep all of that in memory. */
+function textReader(bytes: Buffer): (index: number) => Value {
+  const mark = BETWEEN.charCodeAt(0);
+  const marks = [-1];
+  for (let at = 0; at < bytes.length; at++) if (bytes[at] === mark) marks.push(at);
+  const ends = new Int32Array(marks.concat(bytes.length));
+  return (index) => {
+    const text = bytes.toString('utf8', ends[index] + 1, ends[index + 1]);
+    return text === NULL_TEXT ? null : text;
+  };
+}
+
 function readerOf(spelling: Spelling, bytes: Buffer): (index: number) => Value {
-  if (spelling === 'text') {
-    const texts = bytes.toString().split(BETWEEN);
-    return (index) => (texts[index] === NULL_TEXT ? null : texts[index]);
-  }
+  if (spelling === 'text') return textReader(bytes);
   if (spelling === 'long') {
     const longs = new BigInt64Array(new Uint8Array(bytes).buffer);
     return (index) => (longs[index] === NULL_LONG ? null : longs[index]);
