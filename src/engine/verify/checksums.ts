@@ -7,8 +7,9 @@ import { Spill } from './spill.js';
 // key instead, and a bucket's checksum is a sum, which doesn't depend on the order of reading.
 
 const MOST_BUCKETS = 2 ** 18;
-/** For a page on each side. Making all the buckets would take longer than reading those. */
+/** For no more entries than this, in a few pages. Making all the buckets would take longer than reading those. */
 const FEW_BUCKETS = 2 ** 12;
+const FEW_PAGES = 8;
 const NO_PILE = -1;
 
 export class Checksums {
@@ -68,7 +69,9 @@ export class Checksums {
   private add(side: Side, page: readonly Row[]): void {
     const { fingerprint, sums, bytes, buckets } = this;
     if (buckets === 0) {
-      if (page.length > 0 && this.firstPages.push([side, page]) > SIDES.length) this.makeBuckets(MOST_BUCKETS);
+      const pages = this.firstPages.push([side, page]);
+      const entries = this.firstPages.reduce((sum, [, rows]) => sum + rows.length, 0);
+      if (pages > FEW_PAGES || entries > FEW_BUCKETS) this.makeBuckets(MOST_BUCKETS);
       return;
     }
     const sign = side === 'expected' ? 1 : -1;
