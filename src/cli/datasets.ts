@@ -24,6 +24,7 @@ const OF_FILES = [
 ] as const;
 const OF_STREAMS = [
   'from',
+  'skip',
   'withoutTriggers',
   'inputFormat',
   'origin',

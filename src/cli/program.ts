@@ -20,10 +20,11 @@ function withTables(command: Command): Command {
     .option('--exclude <patterns>', 'leave these tables out', commaList);
 }
 
-const withoutTriggers = (): Option =>
-  new Option('--without-triggers <patterns>', 'uncaptured tables whose writes may be logged as statements').argParser(
-    commaList,
-  );
+function withStatements(command: Command): Command {
+  return command
+    .option('--skip <transactions>', "pass over statements that can't be read, as FILE:OFFSET or GTID", commaList)
+    .option('--without-triggers <patterns>', 'uncaptured tables whose writes may be logged as statements', commaList);
+}
 
 function withRunning(command: Command): Command {
   return command
@@ -40,24 +41,22 @@ function addRunningCommands(program: Command): void {
     .option('--shard <index/total>', "send one part of each job's keys, as in 0/2 and 1/2")
     .action(async (file, options) => (await import('./commands/run.js')).run(file, options));
 
-  withRunning(withDataFiles(withMessages(withTables(program.command('tail')))))
+  withRunning(withDataFiles(withMessages(withTables(withStatements(program.command('tail'))))))
     .description('print changes as JSON lines, keeping no state')
     .argument('<source>', SOURCE)
     .option('--from <start>', "now (a server's default), earliest (a file's), FILE:OFFSET, a GTID set or a time")
-    .addOption(withoutTriggers())
     .option('--backfill', 'print the rows that already exist too')
     .addOption(new Option('--format <format>', 'of the output').choices(['json', ...OUTPUT_FORMATS]).default('json'))
     .option('--no-schemas', "leave the schema out of Debezium's messages")
     .action(async (source, options) => (await import('./commands/tail.js')).tail(source, options));
 
-  withRunning(withState(withDataFiles(withMessages(withTables(withListen(program.command('sync')))))))
+  withRunning(withState(withDataFiles(withMessages(withTables(withListen(withStatements(program.command('sync'))))))))
     .description('keep a copy of a database or a file: copy it, then send its changes')
     .argument('<source>', SOURCE)
     .argument(
       '<target>',
       'mysql://…/database, postgres://…/database, sqlite:PATH, redis://…, elasticsearch://…, or a data file',
     )
-    .addOption(withoutTriggers())
     .option('--take-over', "replace the rows of target tables that this sync didn't write")
     .option('--no-backfill', 'copy no existing rows; of a topic, read all that it still has')
     .option('--group <name>', "a topic's consumer group, for several processes to share")
@@ -71,7 +70,7 @@ function addRunningCommands(program: Command): void {
 
 function addCanalCommand(program: Command): void {
   const dots = new Option('--topic-dots <choice>', 'in dynamic topics; only Canal 1.1.4 keeps them');
-  withRunning(withState(withListen(program.command('canal'))))
+  withRunning(withState(withListen(withStatements(program.command('canal')))))
     .description("take Canal's place: run its configuration, from where it stopped")
     .argument('<conf-dir>', 'the folder that holds canal.properties')
     .option('--shadow', 'publish nothing, and compare with what the running Canal sends')
@@ -79,8 +78,6 @@ function addCanalCommand(program: Command): void {
     .option('--json', 'with --shadow: print the report as JSON')
     .option('--time-zone <zone>', "that of Canal's JVM, if it is not the one in startup.sh or of this machine")
     .option('--from <start>', 'in place of meta.dat: now, earliest, FILE:OFFSET, a GTID set or a time')
-    .option('--skip <transactions>', "pass over statements that can't be read, as FILE:OFFSET or GTID", commaList)
-    .addOption(withoutTriggers())
     .addOption(dots.choices(['keep', 'replace']))
     .action(async (folder, options) => (await import('./commands/canal.js')).canal(folder, options));
 }
@@ -106,7 +103,7 @@ function addSetUpCommands(program: Command): void {
 }
 
 function addVerifyCommand(program: Command): void {
-  withState(withDataFiles(withHints(withTables(program.command('verify')))))
+  withState(withDataFiles(withHints(withTables(withStatements(program.command('verify'))))))
     .description('compare a target with its source, and exit with 0 when they are equal')
     .argument('<source>', `a database's URL, a data file, or a config's target: ${TARGET_NAME}`)
     .argument('[target]', 'after a URL or a file: the target, as it was given to sync')
@@ -116,7 +113,6 @@ function addVerifyCommand(program: Command): void {
     .option('--limit <rows>', 'show at most this many rows of each table', wholeNumber, 20)
     .option('--wait <seconds>', 'how long a target that is behind gets to catch up', wholeNumber, 60)
     .option('--json', 'print the report as JSON')
-    .addOption(withoutTriggers())
     .action(async (source, target, options) => (await import('./commands/verify.js')).verify(source, target, options));
 }
 

@@ -5,7 +5,7 @@ import type { InputFormatName } from '../formats/messages/names.js';
 /** The flags that say what a command's source is to read, and how. */
 export interface SourceFlags
   extends Omit<FormatHints, 'columns'>,
-    Pick<SourceOptions, 'tables' | 'exclude' | 'from' | 'withoutTriggers'> {
+    Pick<SourceOptions, 'tables' | 'exclude' | 'from' | 'skip' | 'withoutTriggers'> {
   readonly inputFormat?: InputFormatName;
   readonly origin?: string;
   readonly column?: FormatHints['columns'];
@@ -13,6 +13,7 @@ export interface SourceFlags
 
 export function sourceOptions(flags: SourceFlags): SourceOptions {
   const { tables, exclude, from, origin, key, timeZone, binary, decimals, untyped, keepsNulls } = flags;
+  const { skip, withoutTriggers } = flags;
   const hints = { key, columns: flags.column, timeZone, binary, decimals, untyped, keepsNulls };
-  return { tables, exclude, from, withoutTriggers: flags.withoutTriggers, format: flags.inputFormat, origin, ...hints };
+  return { tables, exclude, from, skip, withoutTriggers, format: flags.inputFormat, origin, ...hints };
 }

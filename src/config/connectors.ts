@@ -26,12 +26,12 @@ export function isBrokerUrl(text: string): boolean {
   return isKafkaUrl(text) || isRocketmqUrl(text);
 }
 
-export type SourceOptions = Pick<BinlogOptions, 'from' | 'withoutTriggers'> &
+export type SourceOptions = Pick<BinlogOptions, 'from' | 'skip' | 'withoutTriggers'> &
   MessagesFileOptions &
   CommandSettings & { readonly group?: string };
 
 export function sourceFor(location: string, given: SourceOptions): Source {
-  const { onGap, isAlone, ownsGroup, from, withoutTriggers, ...options } = given;
+  const { onGap, isAlone, ownsGroup, from, skip, withoutTriggers, ...options } = given;
   const ofTopics = [
     { ...options, from: from as BrokerSourceOptions['from'] },
     { onGap, isAlone, ownsGroup },
@@ -56,7 +56,7 @@ export function sourceFor(location: string, given: SourceOptions): Source {
       : 'For a file of messages, name their format with --input-format.';
     throw new RowcastError('config', "Options for messages don't go with a binlog.", remedy);
   }
-  return binlog(location, { tables, exclude, from, withoutTriggers });
+  return binlog(location, { tables, exclude, from, skip, withoutTriggers });
 }
 
 const REDIS = /^(redis|valkey)s?:\/\//i;

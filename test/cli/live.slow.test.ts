@@ -203,6 +203,16 @@ describe.skipIf(!has('mysql-8.4'))('commands against a live server', () => {
     expect(denied).toMatchObject({ code: 1, stderr: expect.not.stringContaining('hunter3') });
   });
 
+  it('tail gets past statements with the flags that its error names', async () => {
+    const tail = ['tail', server.url('shop'), '--tables', 'orders', '--once', '--from', await present()];
+    await server.query(`SET binlog_format = STATEMENT; INSERT INTO shop.users VALUES (1); DELETE FROM shop.orders;
+      SET binlog_format = ROW; INSERT INTO shop.orders VALUES (1, 'new')`);
+    const { stderr } = await project.run([...tail, '--without-triggers', 'users']);
+    const place = /write to shop\.orders.*skip: \['(.*?)'\]/.exec(stderr)?.[1] as string;
+    const { stdout } = await succeed(...tail, '--without-triggers', 'users', '--skip', place);
+    expect(jsonLines(stdout)).toMatchObject([{ op: 'insert', table: 'orders' }]);
+  });
+
   it('sync refuses to mirror a database onto itself', async () => {
     const result = await project.run(['sync', server.url('shop'), server.rootUrl('shop'), '--take-over']);
     expect(result).toMatchObject({ code: 2, stderr: expect.stringContaining('the same database') });
