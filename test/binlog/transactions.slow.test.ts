@@ -254,7 +254,9 @@ for (const kind of MYSQL_KINDS) {
     test('from the earliest place, the log itself tells the columns', async () => {
       await server.query(`CREATE DATABASE e; CREATE TABLE IF NOT EXISTS e.x (a INT, b INT); INSERT INTO e.x VALUES (1, 2);
         ALTER TABLE e.x MODIFY b INT FIRST; INSERT INTO e.x VALUES (3, 4)`);
-      const { changes } = await readAll(server.url('e'), { from: 'earliest' });
+      // Earlier tests logged statements, and MariaDB doesn't tell which databases those opened.
+      const withoutTriggers = kind === 'mariadb' ? ['d.*', 'aside.*'] : [];
+      const { changes } = await readAll(server.url('e'), { from: 'earliest', withoutTriggers });
       expect(changes).toMatchObject([
         { op: 'ddl' },
         { after: { a: 1, b: 2 } },
