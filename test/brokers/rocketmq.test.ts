@@ -127,7 +127,10 @@ test.each([
   const { Message, SystemProperties } = driver.protocol;
   const messages = [7, 8].map((offset) =>
     new Message().setSystemProperties(
-      new SystemProperties().setQueueId(1).setQueueOffset(offset).setReceiptHandle(handle.replace('OFFSET', `${offset}`)),
+      new SystemProperties()
+        .setQueueId(1)
+        .setQueueOffset(offset)
+        .setReceiptHandle(handle.replace('OFFSET', `${offset}`)),
     ),
   );
   const calls = { driver, receive: async () => messages.splice(0), handBack: async () => {} };
