@@ -8,6 +8,9 @@ import type { MysqlAddress } from './address.js';
 import { classifyMysqlError } from './errors.js';
 import { MYSQL_SESSIONS } from './session-queries.js';
 
+/** `init_connect`, or a server that ignores what the log-in asks for, may have given the session another character set. */
+const SESSION = "SET NAMES utf8mb4 COLLATE utf8mb4_general_ci, time_zone = '+00:00'";
+
 export interface MysqlConnection extends Connection {
   /** Under TLS, the decrypted side. */
   readonly socket: Socket;
@@ -53,7 +56,7 @@ async function tlsOptions(address: MysqlAddress): Promise<SslOptions> {
 
 /**
  * Logs in as the mysql client does: over TLS when the server offers it. No digit or microsecond of a result is lost,
- * and the session's time zone is UTC. The URL's database is not selected unless `options` names it.
+ * and the session is in UTF-8 and UTC. The URL's database is not selected unless `options` names it.
  */
 export async function connectMysql(address: MysqlAddress, options: ConnectionOptions = {}): Promise<MysqlConnection> {
   const { createConnection } = await import('mysql2/promise');
@@ -88,7 +91,7 @@ export async function connectMysql(address: MysqlAddress, options: ConnectionOpt
   try {
     line = await dial();
     const { connection, socket } = line;
-    const session = await sessions.greet(line, "SET time_zone = '+00:00'");
+    const session = await sessions.greet(line, SESSION);
     return Object.assign(connection, { socket, watchdog: new Watchdog(socket, sessions, session) });
   } catch (error) {
     line?.close();
