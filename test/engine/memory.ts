@@ -163,6 +163,8 @@ export class MemoryCopy {
   takesAppend: (() => Promise<boolean>) | null = null;
   appends = 0;
   mostAppends = 0;
+  /** By the last write, of the table `items`. */
+  wasToldExact = false;
 
   target(options: Partial<StateTarget> = {}): StateTarget {
     return {
@@ -174,13 +176,14 @@ export class MemoryCopy {
       open: async () => ({
         claim: async () => this.checkpoint,
         prepare: async () => [],
-        write: async ({ changes, seal }) => {
+        write: async ({ changes, seal, isExact }) => {
           const isRefused = (change: Change): change is RowChange =>
             isRowChange(change) && change.after !== null && this.refuses(change.after);
           const checkpoint = await seal({
             rejected: changes.filter(isRefused).map((change) => ({ change, error: 'No.' })),
           });
           await this.commit(changes, checkpoint, isRefused);
+          this.wasToldExact = isExact(tableOf('items'));
         },
         append: (append) => this.takesAppend && this.append(append),
         keys: async (table, after, limit) =>

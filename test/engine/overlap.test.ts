@@ -86,3 +86,15 @@ test('an append that holds a lock which the one before it needs gives way', asyn
   expectEqual();
   await state.close();
 });
+
+test('a write tells the target that its copy is finished, though appends follow', async () => {
+  const { state, database, copy, start } = await setUp(new Random(1));
+  let id = 0;
+  database.meanwhile = () => void (id < 600 && database.write(items, null, { id: -++id, n: 0 }));
+  copy.takesAppend = async () => true;
+  const engine = await start(false);
+  while (id < 600 || !engine.status().pipelines.p.targets.t.exact) await turn();
+  expect(copy.wasToldExact).toBe(true);
+  await engine.stop();
+  await state.close();
+});

@@ -31,6 +31,7 @@ export class Rows implements Dataset {
   columns = COLUMNS;
   isWhole = true;
   pageSize = 10;
+  rowBytes = 50;
   canResume = true;
   readonly reads: DatasetRead[] = [];
   /** Called with the offset of each page, before it is given. */
@@ -75,7 +76,8 @@ export class Rows implements Dataset {
     for (let at = Number(read.from); at < rows.length; at += this.pageSize) {
       const extra = await this.onPage(at);
       const page = rows.slice(at, at + this.pageSize);
-      yield { rows: page, bytes: 50 * page.length, next: this.canResume ? at + page.length : null, ...extra };
+      const bytes = this.rowBytes * page.length;
+      yield { rows: page, bytes, next: this.canResume ? at + page.length : null, ...extra };
     }
   }
 }

@@ -13,6 +13,7 @@ const PASSING_ERRNOS = new Set([
   1203, // too many connections for this user
   1205, // lock wait time-out
   1213, // deadlock
+  1226, // a limit of the account's own, as on its connections
   1290, // read-only, as during a switch-over
   1317, // query interrupted
   1927, // connection killed (MariaDB)

@@ -100,8 +100,12 @@ export class MysqlTables extends TableStore {
     return this.gathersStatements ? this.queue.gather(work) : work();
   }
 
+  override async serverIdentity(): Promise<string> {
+    return identityOfServer(await this.select(SERVER_IDENTITY_SQL));
+  }
+
   override async databaseIn(snapshots: Snapshots): Promise<string | null> {
-    const same = (await snapshots.serverIdentity?.()) === identityOfServer(await this.select(SERVER_IDENTITY_SQL));
+    const same = (await snapshots.serverIdentity?.()) === (await this.serverIdentity());
     return same ? String((await this.select('SELECT DATABASE()'))[0][0]) : null;
   }
 

@@ -57,6 +57,11 @@ export class PostgresTables extends TableStore {
     return this.queue.gather(work);
   }
 
+  /** Any user may ask, and a standby has its own. */
+  override async serverIdentity(): Promise<string> {
+    return String(await this.select('SELECT pg_postmaster_start_time()::text'));
+  }
+
   async tableNames(among?: readonly string[]): Promise<string[]> {
     const sql = `SELECT relname FROM pg_class JOIN pg_namespace space ON space.oid = relnamespace
       WHERE nspname = current_schema() AND relkind IN ('r', 'p', 'v', 'm', 'f')`;

@@ -50,6 +50,11 @@ export abstract class TableStore {
   /** Runs `work` while no other Rowcast connection to the database is in such a call. */
   abstract exclusively<Result>(work: () => Promise<Result>): Promise<Result>;
 
+  /** Differs between two connections when their address has led them to different servers. */
+  async serverIdentity(): Promise<string> {
+    return '';
+  }
+
   /** This database's name on the server that `snapshots` reads. Null when it is on another. */
   async databaseIn(_snapshots: Snapshots): Promise<string | null> {
     return null;

@@ -29,6 +29,8 @@ export class Conveyor implements OpenSource {
   largestBatch = 0;
   /** Of the last batch that was handed over. */
   mark: Mark = {};
+  /** The read was whole, and its last batch has been handed over. */
+  isLastPosted = false;
   private readonly bell = new Bell();
   private readonly pace: Pace;
   private readonly batchSize: number;
@@ -43,7 +45,6 @@ export class Conveyor implements OpenSource {
   private reading: Promise<unknown> = Promise.resolve();
   private afterWrites: Promise<void> = Promise.resolve();
   private ending: 'whole' | 'short' | null = null;
-  private isLastPosted = false;
 
   constructor(
     private readonly setting: Setting,

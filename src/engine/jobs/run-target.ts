@@ -61,7 +61,8 @@ function stateTarget(target: StateTarget, host: TargetHost, inRun: (context: Tar
           });
         },
         append({ changes, seal }): Promise<boolean> | null {
-          if (writer.append === undefined || changes[0].table !== setting.table) return null;
+          // Only a write can tell the target that it has all of the run.
+          if (writer.append === undefined || conveyor.isLastPosted || changes[0].table !== setting.table) return null;
           const flushing = async (): Promise<string | null> => {
             const checkpoint = await seal();
             if (checkpoint !== null) await sender.flush();

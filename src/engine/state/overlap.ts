@@ -23,7 +23,7 @@ export interface OverlapHost {
   /** The lane has something else to do. */
   isNeeded(): boolean;
   /** All before this load is durable. */
-  isNext(load: Load, reach: Reach): void;
+  isNext(load: Load): void;
   landed(load: Load, reach: Reach): void;
 }
 
@@ -56,8 +56,9 @@ function inTime(answer: Promise<boolean>): Promise<boolean> {
   return Promise.race([answer, late]).finally(() => clearTimeout(timer));
 }
 
-export function isLarge({ bytes, chunks }: Load): boolean {
-  return bytes >= LEAST_BYTES || chunks.some((chunk) => chunk.length >= LEAST_CHUNK_ROWS);
+/** The bytes may all be of changes that the target doesn't get. */
+export function isLarge({ parts, bytes, chunks }: Load): boolean {
+  return (parts.length > 0 && bytes >= LEAST_BYTES) || chunks.some((chunk) => chunk.length >= LEAST_CHUNK_ROWS);
 }
 
 /** Appends a feed's loads, each while the one before is still under way. */
@@ -92,7 +93,7 @@ export class Overlap {
     const { feed, host } = this;
     const changes = changesIn(load);
     if (!changes.every(isWholeInsert)) return null;
-    const reach = reachOf(feed, load.chunks.length > 0 || !feed.copier.ledger.isEmpty);
+    const reach = reachOf(feed, !feed.copier.ledger.isEmpty);
     let sealedAtMs = 0;
     const seal = async (): Promise<string | null> => {
       if (!(await inTime(turn))) return null;
@@ -106,7 +107,7 @@ export class Overlap {
       return true;
     });
     if (outcome === undefined) return null;
-    void turn.then((hasLanded) => hasLanded && host.isNext(load, reach));
+    void turn.then((hasLanded) => hasLanded && host.isNext(load));
     return new Flight(load, outcome, host.bell);
   }
 

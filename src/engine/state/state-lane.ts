@@ -205,12 +205,13 @@ export class StateLane extends Lane<StateTarget> {
       bell: this.bell,
       append: ({ changes, seal }) => {
         if (grouped || this.dirty?.count !== 0 || feed.requests.length > 0) return null;
+        // Only a write can tell the target that it has become exact.
+        if (this.isOwing && feed.copier.ledger.isEmpty) return null;
         return writer.append?.({ changes, seal: () => seal().finally(() => lease?.check()) }) ?? null;
       },
       hasReachedEnd: () => this.hasReachedEnd(feed),
       isNeeded: () => this.stopping.signal.aborted || this.isPaused || this.hasOperatorNews || this.isSweepWaiting,
-      isNext: (load, { leavesOwing }) => {
-        this.isOwing ||= leavesOwing;
+      isNext: (load) => {
         this.writingSinceMs = oldestTimeIn(load);
       },
       landed: (load, reach) => {

@@ -23,6 +23,7 @@ export class Appender {
   private second: Promise<TableStore | null> | null = null;
   private idle: NodeJS.Timeout | undefined;
   private underWay = 0;
+  private server: string | undefined;
 
   constructor(
     private readonly url: string,
@@ -31,6 +32,11 @@ export class Appender {
     private readonly context: TargetContext,
   ) {
     this.free = [main];
+  }
+
+  /** Call first. */
+  async locate(): Promise<void> {
+    this.server = await this.main.serverIdentity();
   }
 
   async append(append: Append): Promise<boolean> {
@@ -68,6 +74,8 @@ export class Appender {
     let store: TableStore | undefined;
     try {
       store = await openTableStore(this.url);
+      // After a switch-over, that one would get a checkpoint which is past rows that only the first has.
+      if ((await store.serverIdentity()) !== this.server) throw new Error('The address now leads to another server.');
       await enlist(store.client, this.context);
       return store;
     } catch (error) {

@@ -64,7 +64,7 @@ export class MirrorWriter implements StateWriter {
   static async open(url: string, rules: Rules, context: TargetContext): Promise<MirrorWriter> {
     Holdovers.refuseResumed(context.run);
     const writer = new MirrorWriter(url, await openTableStore(url, { create: true }), rules, context);
-    await writer.schema.locate().catch(async (error: unknown) => {
+    await writer.locate().catch(async (error: unknown) => {
       await writer.close();
       throw error;
     });
@@ -81,6 +81,8 @@ export class MirrorWriter implements StateWriter {
   }
 
   async write(write: Write): Promise<void> {
+    // The second connection may be what failed, and is of no use for a while.
+    if (this.writes < this.appendsFrom) this.appender?.close();
     const { tables, truncated, hasDdl } = survey(write.changes);
     if (hasDdl) {
       this.metShapes = new WeakSet();
@@ -115,6 +117,8 @@ export class MirrorWriter implements StateWriter {
     if (appender === null || this.writes < this.appendsFrom || !this.holdovers.isEmpty || schema.hasDue) return null;
     const { tables } = survey(append.changes);
     if (tables.size > MOST_TABLES_APPENDED || this.strangersAmong(tables).length > 0) return null;
+    // A row that is filtered out is deleted, and that must see the rows of the append before.
+    if ([...tables].some((table) => schema.placement.layoutOf(table)?.filtered)) return null;
     return appender.append(append).then((isDone) => {
       if (!isDone) this.appendsFrom = this.writes + WARY_WRITES;
       return isDone;
@@ -148,6 +152,11 @@ export class MirrorWriter implements StateWriter {
     this.appender?.close();
     this.isClosed = true;
     await Promise.all([this.side.close(), this.holdovers.close()]);
+  }
+
+  private async locate(): Promise<void> {
+    await this.schema.locate();
+    await this.appender?.locate();
   }
 
   /** A file's tables first appear with their rows, and a foreign key changes when its parent is renamed. */
