@@ -85,6 +85,41 @@ test.each([1, 2, 3])('many small tables that are copied under writes end equal (
   for (const table of tables) expect(sorted(copy.rows.get(table.name))).toEqual(sorted(rowsOf(table)));
 });
 
+test('small tables are read a whole chunk at a time, and few are held when their rows are huge', async () => {
+  const tables = Array.from({ length: 40 }, (_, index) => tableOf(`t${index}`));
+  database = new MemoryDatabase(tables);
+  for (const table of tables) database.write(table, null, { id: 1, n: 0 });
+  const limits: number[] = [];
+  let answer = () => {};
+  const answered = new Promise<void>((resolve) => {
+    answer = resolve;
+  });
+  const memory = database.source();
+  const source: Source = {
+    ...memory,
+    async open(context) {
+      const opened = await memory.open(context);
+      const snapshots = opened.snapshots as Snapshots;
+      const scan: Snapshots['scan'] = async (table, cursor, limit) => {
+        limits.push(limit.maxBytes);
+        return { ...(await snapshots.scan(table, cursor, limit)), bytes: 2 ** 24 };
+      };
+      const plan = async () => ({ ranges: [[-1, 30]], estimatedRows: 1 });
+      const head = () => (limits.length > 0 ? answered : Promise.resolve()).then(snapshots.visibleHead);
+      return { ...opened, head, snapshots: { ...snapshots, plan, scan } };
+    },
+  };
+  engine = await startEngine({ pipelines: { p: { source, targets: { t: copy.target() } } }, state, logger: quiet });
+  await until(() => limits.length > 0);
+  for (let turns = 0; turns < 200; turns++) await turn();
+  const waiting = limits.length;
+  answer();
+  expect(waiting).toBeLessThanOrEqual(6);
+  await until(() => copy.rows.size === tables.length);
+  // A result that is cut short costs its connection.
+  expect(new Set(limits)).toEqual(new Set([2 ** 20]));
+});
+
 test.each(Array.from({ length: 60 }, (_, seed) => seed))(
   'a copy under writes and stops ends equal (seed %i)',
   async (seed) => {

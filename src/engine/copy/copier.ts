@@ -11,7 +11,7 @@ import { backoffMs } from '../waiting.js';
 import type { CopyContext } from './context.js';
 import { copyOrigin } from './copied-changes.js';
 import { Handover, NO_MARKS } from './handover.js';
-import { copyChunk, isSmall, planRanges, rereadKeys, SMALL_STEPS, sweepPage } from './keyed.js';
+import { copyChunk, planRanges, rereadKeys, shareOf, sweepPage } from './keyed.js';
 import { KeylessCopy } from './keyless.js';
 import { idOf, type Ledger, type Rereads, type TableCopy } from './ledger.js';
 import { needsReread } from './overlay.js';
@@ -221,7 +221,8 @@ export class Copier {
     if (copy.table.key.length === 0) this.start(copy, copy, () => this.copyKeyless(context, copy));
     else if (copy.sweep && targetKeys) this.start(copy, copy, () => sweepPage(context, copy, targetKeys));
     else if (copy.ranges === null) this.start(copy, copy, () => planRanges(context, copy));
-    else for (const range of copy.ranges) this.start(copy, range, () => copyChunk(context, copy, range));
+    else
+      for (const range of copy.ranges) this.start(copy, range, (countAs) => copyChunk(context, copy, range, countAs));
   }
 
   private async copyKeyless(context: CopyContext, copy: TableCopy): Promise<boolean> {
@@ -237,12 +238,17 @@ export class Copier {
     }
   }
 
-  private start(work: Work, part: object, step: () => Promise<boolean>): void {
+  private start(work: Work, part: object, step: (countAs: (share: number) => void) => Promise<boolean>): void {
     if (this.busy.has(part) || this.steps >= STEPS_AT_ONCE) return;
-    const share = !('keys' in work) && isSmall(work) ? 1 / SMALL_STEPS : 1;
+    let share = 'keys' in work ? 1 : shareOf(work);
     this.steps += share;
     this.busy.add(part);
-    step()
+    const countAs = (found: number): void => {
+      this.steps += found - share;
+      share = found;
+      this.advance();
+    };
+    step(countAs)
       .then(
         (wasSound) => this.succeed(work, wasSound),
         (error: unknown) => this.fail(work, error),

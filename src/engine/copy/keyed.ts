@@ -15,14 +15,21 @@ const LOOKUP_BYTES = 4 * CHUNK_BYTES;
 const FIRST_LOOKUP_ROWS = 16;
 const MOST_LOOKUP_ROWS = 2000;
 
-/** Copying a small table is all round trips, so this many of its steps count as one, and each may read that much less. */
-export const SMALL_STEPS = 8;
+/** Copying a small table is all round trips, so this many of its steps may count as one. */
+const SMALL_STEPS = 8;
 const MOST_ROWS_OF_SMALL = 1000;
+/** Until a small table's chunk has been read, nothing is known of the size of its rows. */
+const SHARE_WHILE_READING = 1 / 2;
 
-/** Whether a copy's next step is likely to find little. Only a first page or chunk can be, whatever the estimate. */
-export function isSmall({ table, begun, sweep, ranges, estimatedRows }: TableCopy): boolean {
-  if (table.key.length === 0 || begun) return false;
-  return sweep || ranges === null || (estimatedRows !== null && estimatedRows <= MOST_ROWS_OF_SMALL);
+/** How much of a step a copy's next one counts as. Only a first page or chunk can be less, whatever the estimate. */
+export function shareOf({ table, begun, sweep, ranges, estimatedRows }: TableCopy): number {
+  if (table.key.length === 0 || begun) return 1;
+  if (sweep || ranges === null) return 1 / SMALL_STEPS;
+  return estimatedRows !== null && estimatedRows <= MOST_ROWS_OF_SMALL ? SHARE_WHILE_READING : 1;
+}
+
+function shareOfBytes(bytes: number): number {
+  return Math.min(1, Math.floor((bytes * SMALL_STEPS) / CHUNK_BYTES + 1) / SMALL_STEPS);
 }
 
 const lookupRows = new WeakMap<TableCopy | Rereads, number>();
@@ -83,17 +90,27 @@ export function planRanges({ ledger, handover, snapshots }: CopyContext, copy: T
   );
 }
 
-export async function copyChunk(context: CopyContext, copy: TableCopy, range: { cursor: Json }): Promise<boolean> {
+/** `countAs` is told what share of a step a small table's chunk is, once it has been read. */
+export async function copyChunk(
+  context: CopyContext,
+  copy: TableCopy,
+  range: { cursor: Json },
+  countAs: (share: number) => void,
+): Promise<boolean> {
   const { ledger, handover, snapshots, pace } = context;
   const maxRows = Math.min(pace.rows, pace.chunkRows);
-  const maxBytes = isSmall(copy) ? CHUNK_BYTES / SMALL_STEPS : CHUNK_BYTES;
+  const isSmall = shareOf(copy) < 1;
   await pace.admit(maxRows);
   // A sweep that became due during the wait goes first, or this chunk could finish the copy without it.
   if (!ledger.isCurrent(copy) || copy.sweep) return true;
   const { table } = copy;
   return handover.between(
     table,
-    () => snapshots.scan(table, range.cursor, { maxRows, maxBytes }),
+    async () => {
+      const chunk = await snapshots.scan(table, range.cursor, { maxRows, maxBytes: CHUNK_BYTES });
+      if (isSmall) countAs(shareOfBytes(chunk.bytes));
+      return chunk;
+    },
     (chunk, window) => {
       range.cursor = chunk.next;
       copy.ranges = (copy.ranges ?? []).filter(({ cursor }) => cursor !== null);
