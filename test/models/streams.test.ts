@@ -257,6 +257,18 @@ describe('a target with side effects', () => {
   });
 });
 
+it('checks the model of a handler of every table against the tables of now', async () => {
+  const memory = new MemoryDatabase([{ ...table, columns: table.columns.slice(0, 1) }]).source();
+  const altered: typeof memory = {
+    ...memory,
+    open: async (context) => ({ ...(await memory.open(context)), tablesNow: async () => [table] }),
+  };
+  const { run } = await pipelineOf(altered);
+  const reading = (column: string) => run(handler(model('*', { [column]: 'int' }), { insert() {} }));
+  expect(await reading('n')).toMatchObject({ error: null });
+  await expect(reading('m')).rejects.toThrow('has no column "m"');
+});
+
 describe('what is refused at the start', () => {
   const hub = () => mirror('sqlite:hub.db');
   const to = (made: Parameters<typeof convertor>[1]) => convertor(A, made, { forward: () => null });

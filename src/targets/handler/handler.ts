@@ -104,6 +104,7 @@ export function handlerTarget(
   const target = rowHandler(table.name, modelled, { ...options, watch: undefined }, []);
   return {
     ...target,
+    namesNoTable: false,
     async open(context: TargetContext): Promise<EffectWriter> {
       for (const each of context.tables ?? []) if (target.wants(each)) mapping.columnsIn(each);
       return target.open(context);
