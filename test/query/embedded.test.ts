@@ -130,6 +130,12 @@ describe('SQLite', () => {
     },
   );
 
+  test('reads text columns whose names a subquery would change', async () => {
+    database.exec(`CREATE TABLE answers (id INTEGER PRIMARY KEY, "true" TEXT, "False" TEXT, column1 TEXT);
+      INSERT INTO answers VALUES (1, 'a', 'b', 'c' || char(0) || 'd')`);
+    expect(await rowsOf(open(url, 'answers'))).toEqual([{ id: 1n, true: 'a', False: 'b', column1: 'c\0d' }]);
+  });
+
   test('sees at once that a table was altered, or its file replaced', async () => {
     const [logged, first, second] = ['logged', 'first', 'second'].map((name) => join(folder, `${name}.db`));
     const writer = new Database(logged);

@@ -118,10 +118,12 @@ function bindPlace(place: string, values: Values): string {
 function pageReader(client: SqliteClient, fields: readonly Field[]): Keyset['select'] {
   const texts = encodingOf(client) === 'UTF-8' ? fields.filter(({ column }) => column.type === LONG_TEXT.type) : [];
   const names = texts.map(({ column }) => quote(column.name));
+  // A subquery would rename a column that is called "true".
+  const numbered = names.map((name, at) => `${name} AS c${at}`);
+  const wholes = names.map((_, at) => `CAST(group_concat(c${at}) AS BLOB)`);
   const soundIn = (rest: string, values: SqliteValue[]): Map<string, string> => {
-    const wholes = names.map((name) => `CAST(group_concat(${name}) AS BLOB)`);
     const [found] = client.select(
-      `SELECT ${wholes} FROM (SELECT ${names} ${rest})`,
+      `SELECT ${wholes} FROM (SELECT ${numbered} ${rest})`,
       values,
     ) as (ArrayBuffer | null)[][];
     const isSound = (bytes: ArrayBuffer | null): boolean =>
