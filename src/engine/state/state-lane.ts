@@ -176,7 +176,7 @@ export class StateLane extends Lane<StateTarget> {
       while (this.isPaused && !signal.aborted) await this.bell.wait();
       const again = this.hasOperatorNews ? await this.readOperatorNews(feed) : [];
       const isWanted = !signal.aborted && !dirty.isFull && again.length === 0 && !this.hasOperatorNews;
-      const load = isWanted ? gather(feed, () => this.hasReachedEnd(feed)) : loadOf(again);
+      const load = isWanted ? gather(feed, () => this.hasReachedEnd(feed), writer.appetiteBytes) : loadOf(again);
       const { written } = this;
       const isMoved = feed.position !== written.position || feed.copier.ledger.revision !== written.revision;
       const isNewlyExact = this.isOwing && feed.copier.ledger.isEmpty;

@@ -4,8 +4,8 @@ import { toBuffer } from '../../../core/values.js';
 
 // A record costs the store far more than its bytes do, so entries whose ids differ only in a last letter or digit share
 // one: a bundle, which has each entry's last character and its text, between tabs. This is a stored format.
-// An entry stands alone when its bundle has no room, or when a writer that has others beside it has touched its bundle. It never
-// goes back into one, so whoever looks in the bundles first misses none that moves meanwhile.
+// An entry stands alone when its bundle has no room, or when a writer that has others beside it has touched its bundle.
+// It never goes back into one, so whoever looks in the bundles first misses none that moves meanwhile.
 
 /** A change to one entry reads and writes its whole bundle, which should cost little more than a page of the store. */
 const LONGEST_BUNDLE = 3000;

@@ -30,8 +30,8 @@ interface Outcome {
 
 /** Converts changes for a target that holds state, and answers the engine in terms of the source's rows. */
 export class ConvertingWriter implements StateWriter {
-  /** A draft takes ten times the room of its rows. */
-  readonly appetiteBytes = 1024 * 1024;
+  /** A draft takes ten times the room of its rows, and scattered rows each bring their neighbours' records along. */
+  readonly appetiteBytes = 256 * 1024;
   readonly claim: StateWriter['claim'];
   readonly finish: StateWriter['finish'];
   private readonly make: Maker;
