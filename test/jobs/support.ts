@@ -9,6 +9,7 @@ import { Bookkeeper } from '../../src/engine/bookkeeper.js';
 import type { JobDefinition } from '../../src/engine/jobs/definition.js';
 import { Job, type JobContext } from '../../src/engine/jobs/job.js';
 import { RunStore } from '../../src/engine/jobs/run-store.js';
+import { Seats } from '../../src/engine/jobs/seats.js';
 import type { RunReport, RunRequest } from '../../src/engine/run-report.js';
 import { openStateStore } from '../../src/state/open.js';
 import type { StateStore } from '../../src/state/store.js';
@@ -144,7 +145,7 @@ export class Executor {
     const { state } = this;
     const bookkeeper = new Bookkeeper(state, logger);
     const failures: unknown[] = [];
-    const common = { state, bookkeeper, logger, once: true, patienceMs: 500, seen: () => {} };
+    const common = { state, bookkeeper, logger, once: true, patienceMs: 500, seen: () => {}, seats: new Seats() };
     const job = new Job('job', definition, { ...common, failed: (error) => failures.push(error), ...context });
     job.setPaused(new Set(paused));
     const done = job.run().then(() => bookkeeper.close());

@@ -20,7 +20,7 @@ const SAVE_MS = 1000;
 
 export interface RunContext extends PipelineContext {
   /** Shared by all jobs of the process. */
-  readonly seats?: Seats;
+  readonly seats: Seats;
 }
 
 /** One run of a job, from wherever it stood when this process took it up. */
@@ -53,7 +53,7 @@ export class Run {
 
   get report(): RunReport {
     const { head, due } = this;
-    const isQueued = this.isStopping || this.context.seats?.has(this.bell.ring) === false;
+    const isQueued = this.isStopping || !this.context.seats.has(this.bell.ring);
     const statusOf = (isPaused: boolean): RunStatus => (isPaused ? 'paused' : isQueued ? 'queued' : 'running');
     const targets = [...this.targets].map(([name, report]) => [
       name,
@@ -79,7 +79,7 @@ export class Run {
     if (this.due.length === 0) await this.conclude();
     else this.logger.info(`Run ${this.head.id} is interrupted, and goes on at the next start.`);
     clearInterval(timer);
-    this.context.seats?.leave(this.bell.ring);
+    this.context.seats.leave(this.bell.ring);
     await save();
   }
 
@@ -135,8 +135,8 @@ export class Run {
         if (this.cancelled.has(name) || !Object.hasOwn(this.job.targets, name)) this.end(name, 'cancelled');
       }
       if (this.isStopping || this.due.length === 0) return false;
-      if (this.due.every((name) => this.paused.has(name))) seats?.leave(this.bell.ring);
-      else if (seats?.take(this.bell.ring) ?? true) return true;
+      if (this.due.every((name) => this.paused.has(name))) seats.leave(this.bell.ring);
+      else if (seats.take(this.bell.ring)) return true;
       await this.bell.wait();
     }
   }

@@ -17,7 +17,7 @@ export interface ScheduledJob extends JobDefinition {
 export interface JobChargeOptions extends ChargeOptions {
   readonly state: StateStore;
   readonly patienceMs: number;
-  readonly seats?: Seats;
+  readonly seats: Seats;
   /** A run to make at start. With `once` there always is one. */
   readonly run?: Partial<RunRequest>;
 }

@@ -13,7 +13,7 @@ const RETRY_MS = 1000;
 export const shardLease = (pipeline: string, index: number): string => `${pipeline}/shard-${index}`;
 
 interface ShardContext {
-  readonly seats?: Seats;
+  readonly seats: Seats;
   readonly state: StateStore;
   readonly logger: Logger;
   readonly patienceMs: number;
