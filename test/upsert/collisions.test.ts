@@ -8,6 +8,10 @@ import { Random } from '../support/random.js';
 import { pipelineOf } from '../support/running.js';
 
 const BY_EMAIL = { table: 'contacts', key: ['email'], columns: ['email', 'name'] };
+const BY_ID = { table: 'contacts', columns: { email: 'id', name: 'name' } };
+const TEAMS = `CREATE TABLE teams (name VARCHAR(9) PRIMARY KEY); INSERT INTO teams VALUES ('a'), ('b');
+  INSERT INTO users VALUES (1, 'x', 'a'), (2, 'y', 'b')`;
+const CASCADE = 'ALTER TABLE users ADD CONSTRAINT team FOREIGN KEY (name) REFERENCES teams (name) ON DELETE CASCADE';
 
 describe.skipIf(!has('mysql-8.4'))('in a stream, with a key of its own', () => {
   let server: MysqlServer;
@@ -24,9 +28,9 @@ describe.skipIf(!has('mysql-8.4'))('in a stream, with a key of its own', () => {
       USE app; SET binlog_row_image = FULL; CREATE TABLE users (id INT PRIMARY KEY, email VARCHAR(9), name VARCHAR(9));
       CREATE TABLE crm.contacts (email ${emailType} PRIMARY KEY, name VARCHAR(9), note VARCHAR(9))`);
     const { run } = await pipelineOf(binlog(server.url('app')));
-    return async (sql: string, now = options) => {
+    return async (sql: string, now = options, url = server.rootUrl('crm')) => {
       await server.query(sql);
-      const { deadLetters } = await run(upsert(server.rootUrl('crm'), now));
+      const { deadLetters } = await run(upsert(url, now));
       return [await lines('SELECT * FROM crm.contacts ORDER BY 1'), deadLetters];
     };
   }
@@ -63,7 +67,7 @@ describe.skipIf(!has('mysql-8.4'))('in a stream, with a key of its own', () => {
   });
 
   test('also when they are in two tables, of which one came later', async () => {
-    const after = await setUp({ tables: { 'users*': { table: 'contacts', columns: { email: 'id', name: 'name' } } } });
+    const after = await setUp({ tables: { 'users*': BY_ID } });
     await after("INSERT INTO users VALUES (1, '', 'a')");
     await after('CREATE TABLE users_2 LIKE users');
     expect(await after("INSERT INTO users_2 VALUES (1, '', 'b')")).toEqual([['1 a'], 1]);
@@ -71,10 +75,9 @@ describe.skipIf(!has('mysql-8.4'))('in a stream, with a key of its own', () => {
   });
 
   test("rows that a cascade takes are deleted, and the owner's own are not", async () => {
-    const after = await setUp({ tables: { users: { table: 'contacts', columns: { email: 'id', name: 'name' } } } });
-    await after(`CREATE TABLE teams (name VARCHAR(9) PRIMARY KEY); INSERT INTO teams VALUES ('a'), ('b');
-      INSERT INTO users VALUES (1, '', 'a'), (2, '', 'b'); INSERT INTO crm.contacts VALUES (3, 'a', 'own')`);
-    await after('ALTER TABLE users ADD FOREIGN KEY (name) REFERENCES teams (name) ON DELETE CASCADE');
+    const after = await setUp({ tables: { users: BY_ID } });
+    await after(`${TEAMS}; INSERT INTO crm.contacts VALUES (3, 'a', 'own')`);
+    await after(CASCADE);
     expect(await after("DELETE FROM teams WHERE name = 'a'")).toEqual([['2 b', '3 a own'], 0]);
   });
 
@@ -83,6 +86,61 @@ describe.skipIf(!has('mysql-8.4'))('in a stream, with a key of its own', () => {
     await after(`ALTER TABLE users ADD boss INT, ADD FOREIGN KEY (boss) REFERENCES users (id) ON DELETE CASCADE;
       INSERT INTO users VALUES (1, 'x', 'a', NULL), (2, 'y', 'b', 1), (3, 'z', 'c', NULL)`);
     expect(await after('DELETE FROM users WHERE id = 1; UPDATE users SET id = 2')).toEqual([['z c'], 0]);
+  });
+
+  test.each([
+    ['the source', BY_ID, '2'],
+    ['its own', BY_EMAIL, 'y'],
+  ])("a wider type of the source's key deletes no row, with a key of %s", async (_, users, key) => {
+    const after = await setUp({ tables: { users } });
+    await after(`${TEAMS}; ${CASCADE}`);
+    await after("UPDATE crm.contacts SET note = 'own'; ALTER TABLE users MODIFY id BIGINT");
+    expect(await after("DELETE FROM teams WHERE name = 'a'")).toEqual([[`${key} b own`], 0]);
+  });
+
+  test.each(['TRUNCATE users', 'RENAME TABLE users TO old; CREATE TABLE users LIKE old'])(
+    'no later sweep takes the rows that %s left',
+    async (emptying) => {
+      const after = await setUp({ tables: { users: BY_ID } });
+      await after(`${TEAMS}; ${CASCADE}`);
+      await after(`INSERT INTO users VALUES (3, 'z', 'a'); ${emptying}`);
+      const cascade = `${CASCADE.replace('CONSTRAINT team ', '')}; DELETE FROM teams WHERE name = 'b'`;
+      expect(await after(cascade)).toEqual([['1 a', '2 b', '3 a'], 0]);
+    },
+  );
+
+  test("a key that was deleted while its table had no cascade is the owner's again", async () => {
+    const after = await setUp({ tables: { users: BY_ID } });
+    await after(`${TEAMS}; ${CASCADE}`);
+    await after('ALTER TABLE users DROP FOREIGN KEY team');
+    await after('DELETE FROM users WHERE id = 1');
+    expect(await after(`INSERT INTO crm.contacts VALUES (1, 'a', 'own'); ${CASCADE}`)).toEqual([['1 a own', '2 b'], 0]);
+  });
+
+  test.each([
+    ['the source', BY_ID, ['1 z own', '2 b', 'x z own', 'y z own']],
+    ['its own', BY_EMAIL, ['1 z own', 'w b', 'x z own', 'y z own']],
+  ])('what it wrote on one server takes no row from another, with a key of %s', async (_, users, expected) => {
+    const after = await setUp({ tables: { users } });
+    await after(`${TEAMS}; ${CASCADE}`);
+    // The source changes unlogged, as across a reset.
+    const moves = `SET sql_log_bin = 0; DELETE FROM users WHERE id = 1; UPDATE users SET email = 'w'; SET sql_log_bin = 1;
+      TRUNCATE crm.contacts; INSERT INTO crm.contacts VALUES (1, 'z', 'own'), ('x', 'z', 'own'), ('y', 'z', 'own')`;
+    const elsewhere = server.rootUrl('crm').replace('127.0.0.1', 'localhost');
+    expect(await after(moves, undefined, elsewhere)).toEqual([expected, 0]);
+  });
+
+  test('no row is written again for another user, or for options that have no bearing on it', async () => {
+    const after = await setUp({ tables: { users: BY_ID } });
+    await after(
+      "INSERT INTO users VALUES (1, 'x', 'a'); CREATE TABLE leads LIKE users; CREATE TABLE crm.leads LIKE users",
+    );
+    await after(
+      "UPDATE crm.contacts SET name = 'edited'; CREATE USER next IDENTIFIED BY 'p'; GRANT ALL ON crm.* TO next",
+    );
+    const users = { deletes: false, columns: { name: 'name', email: 'id' }, table: 'contacts' };
+    const url = server.rootUrl('crm').replace(/\/\/.*@/, '//next:p@');
+    expect(await after('DO 0', { tables: { leads: {}, 'app.users': users } }, url)).toEqual([['1 edited'], 0]);
   });
 
   test('all rows are written again when the options change', async () => {

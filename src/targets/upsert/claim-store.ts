@@ -1,11 +1,16 @@
 import { identityOf } from '../../core/identity.js';
 import { type Records, type RecordWrite, readJson, recordName } from '../../core/records.js';
-import { type Table, tableId } from '../../core/table.js';
+import { perTable, type Table, tableId } from '../../core/table.js';
 import { type PackedRow, packRow, pickColumns, type Row } from '../../core/values.js';
 import type { Mapping } from './mapping.js';
 
 /** A row of the source. This is a stored format. */
 export type Claimant = readonly [name: string, tableId: string, key: PackedRow];
+
+/** What a stream remembers of its rows. */
+export const KINDS = ['keys', 'rows', 'twins', 'written'] as const;
+
+export const kindOf = (kind: (typeof KINDS)[number], target: string): string => `upsert-${kind}:${recordName(target)}`;
 
 /** Stored lists by name, as one write reads and changes them. */
 export class Lists<Item> {
@@ -23,12 +28,6 @@ export class Lists<Item> {
     for (const { name, value } of await this.records.getMany(this.pipeline, this.kind, [...new Set(names)])) {
       this.lists.set(name, readJson<Item[]>(value));
     }
-  }
-
-  /** The lists after a name, while their names begin so. */
-  async page(prefix: string, after: string, limit: number): Promise<Item[][]> {
-    const found = await this.records.list(this.pipeline, this.kind, { after, before: `${prefix}~`, limit });
-    return found.map(({ value }) => readJson<Item[]>(value));
   }
 
   get(name: string): readonly Item[] {
@@ -62,14 +61,14 @@ export class Lists<Item> {
 }
 
 /** 132 bits of a hash. */
-const short = (...parts: string[]): string => recordName(...parts).slice(0, 22);
+export const short = (...parts: string[]): string => recordName(...parts).slice(0, 22);
 
 const prefixes = new WeakMap<Mapping, string>();
 
-export const tablePrefix = (table: Table): string => short(tableId(table)).slice(0, 8);
+export const tablePrefix = perTable((table) => short(tableId(table)).slice(0, 8));
 
 /** Names that were made under other keys, on either side, mean nothing now. */
-export function rowsPrefix(table: Table, mapping: Mapping): string {
+function rowsPrefix(table: Table, mapping: Mapping): string {
   const known =
     prefixes.get(mapping) ?? tablePrefix(table) + short(mapping.place, `${mapping.key}`, `${table.key}`).slice(0, 8);
   prefixes.set(mapping, known);

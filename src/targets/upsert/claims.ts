@@ -1,18 +1,18 @@
 import type { RowChange } from '../../core/change.js';
 import { isRowcastError } from '../../core/errors.js';
 import { changesKey } from '../../core/identity.js';
-import { type Records, recordName } from '../../core/records.js';
+import type { Records } from '../../core/records.js';
 import type { Snapshots } from '../../core/source.js';
 import type { Table } from '../../core/table.js';
 import type { Rejection, TargetContext } from '../../core/target.js';
 import { type PackedRow, packRow, type Row, unpackRow } from '../../core/values.js';
-import { type Claimant, claimantOf, keyName, Lists, rowsPrefix, tablePrefix } from './claim-store.js';
+import { type Claimant, claimantOf, keyName, kindOf, Lists, tablePrefix } from './claim-store.js';
 import type { Mapping } from './mapping.js';
 import type { Mappings } from './mappings.js';
 import { addDelete, addPut, keyIn, type Step, step } from './steps.js';
 
-/** A key of the target, with its name in the store. Stored for a row, it has that row's key too. */
-type NamedKey = readonly [name: string, key: PackedRow, sourceKey?: PackedRow];
+/** A key of the target, with its name in the store. */
+type NamedKey = readonly [name: string, key: PackedRow];
 
 /** A change, with the source's row and the target's key on either side of it. */
 interface Claim {
@@ -32,8 +32,7 @@ function namedKey(mapping: Mapping, row: Row | null): NamedKey | null {
 /**
  * For one write of a stream in which several rows of the source may give one key of the target. The first to come holds
  * the key, and the others are refused until it leaves. Both sides are remembered: a change need not say which key its
- * row has in the target, since its image may be partial, or the change before it may have been refused. That also
- * tells a sweep which of the owner's rows are the source's.
+ * row has in the target, since its image may be partial, or the change before it may have been refused.
  */
 export class Claims {
   /** Rows that have come to hold a key, and must be read again to be written. */
@@ -53,8 +52,8 @@ export class Claims {
     private readonly knowsAll: boolean,
   ) {
     const { records, pipeline, target } = context;
-    this.keys = new Lists(records, pipeline, `upsert-keys:${recordName(target)}`);
-    this.rows = new Lists(records, pipeline, `upsert-rows:${recordName(target)}`);
+    this.keys = new Lists(records, pipeline, kindOf('keys', target));
+    this.rows = new Lists(records, pipeline, kindOf('rows', target));
   }
 
   get refused(): Rejection[] {
@@ -84,7 +83,7 @@ export class Claims {
     const names = new Set(touched.flatMap((key) => key?.[0] ?? []));
     await this.rows.load(names);
     if (this.context.snapshots?.match) await this.dropVanished(names, changing);
-    // A copied row that is written just before a crash may not come again, and a sweep must still find it.
+    // A copied row that is written just before a crash may not come again, and its delete must still find it.
     for (const { change, is, after } of claims) {
       if (change.origin.snapshot && after && this.keys.get(is[0]).length === 0) this.note(is, [after]);
     }
@@ -142,14 +141,6 @@ export class Claims {
     return addPut(steps, change, mapping) && !mustRead;
   }
 
-  /** A page of the source's keys of the rows that were written, for a sweep. */
-  async written(table: Table, after: Row | null, limit: number): Promise<Row[]> {
-    const mapping = await this.mappings.of(table);
-    const prefix = rowsPrefix(table, mapping);
-    const from = after === null ? prefix : claimantOf(table, mapping, after)[0];
-    return (await this.keys.page(prefix, from, limit)).map(([[, , sourceKey]]) => unpackRow(sourceKey as PackedRow));
-  }
-
   /** The table's keys may stand for other rows from now on. */
   forget(table: Table): void {
     this.keys.empty(tablePrefix(table));
@@ -162,11 +153,8 @@ export class Claims {
     if (writes.length > 0) await this.context.records.write(writes);
   }
 
-  private note([name, , sourceKey]: Claimant, keys: readonly NamedKey[]): void {
-    this.keys.set(
-      name,
-      keys.map(([keyName, key]) => [keyName, key, sourceKey]),
-    );
+  private note([name]: Claimant, keys: readonly NamedKey[]): void {
+    this.keys.set(name, keys);
   }
 
   private keysOf({ was, before, after }: Claim): readonly NamedKey[] {

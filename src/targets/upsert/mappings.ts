@@ -4,6 +4,17 @@ import type { Destination } from './destination.js';
 import { Mapping } from './mapping.js';
 import type { UpsertTable } from './options.js';
 
+/** Whether a cascade may delete its rows, or change their keys. */
+export function losesRowsUnlogged({ key, foreignKeys }: Table): boolean {
+  return (
+    key.length > 0 &&
+    foreignKeys.some(
+      ({ columns, onDelete, onUpdate }) =>
+        onDelete === 'cascade' || (onUpdate === 'cascade' && columns.some((name) => key.includes(name))),
+    )
+  );
+}
+
 /** The incoming tables as the stream has them now, and where each is written. */
 export class Mappings {
   private readonly mappings = new WeakMap<Table, Mapping>();
@@ -33,22 +44,25 @@ export class Mappings {
     const known = this.mappings.get(table);
     if (known) return known;
     const entry = this.entryOf(table) as UpsertTable;
-    const mapping = new Mapping(table, await this.destination.describe(entry.table ?? table.name), entry);
+    const mapping = new Mapping(table, await this.destination.describe(this.placeOf(table)), entry);
     this.mappings.set(table, mapping);
     this.add(table);
     return mapping;
   }
 
-  /** Whether its rows may share a key in the target with others, or go from the source without being logged. */
-  needsClaims(table: Table): boolean {
-    const cascades = table.foreignKeys.some(
-      ({ columns, onDelete, onUpdate }) =>
-        onDelete === 'cascade' || (onUpdate === 'cascade' && columns.some((name) => table.key.includes(name))),
-    );
-    return table.key.length > 0 && (cascades || this.beside(table).size > 1 || !!this.known(table)?.ownKey);
+  placeOf(table: Table): string {
+    return this.entryOf(table)?.table ?? table.name;
   }
 
-  /** Gives the tables that need claims from now on, and have none under their present names and keys. */
+  /** Whether its rows may share a key in the target with others, or a sweep's delete wouldn't tell that key. */
+  needsClaims(table: Table): boolean {
+    if (table.key.length === 0) return false;
+    const mapping = this.known(table);
+    if (this.beside(table).size > 1 || mapping?.ownKey) return true;
+    return losesRowsUnlogged(table) && !!mapping?.keyFrom.some((name) => !table.key.includes(name));
+  }
+
+  /** Gives the tables whose rows must be remembered from now on, and aren't under their present names and keys. */
   follow({ previous, next }: Ddl): Table[] {
     const known = previous && this.tables.get(tableId(previous));
     const hadClaims = !!known && this.needsClaims(known);
@@ -60,8 +74,10 @@ export class Mappings {
     const isSame = known && tableId(known) === tableId(next);
     const joined = !isSame && this.beside(next).size === 1 ? [...this.beside(next).values()] : [];
     this.add(next);
-    const lacksClaims = hadClaims ? !isSame || keyShape(known) !== keyShape(next) : known && this.needsClaims(next);
-    return lacksClaims ? [next, ...joined] : joined;
+    const isRekeyed = !isSame || keyShape(known) !== keyShape(next);
+    const lacksClaims = hadClaims ? isRekeyed : this.needsClaims(next);
+    const lacksRoster = losesRowsUnlogged(next) && (isRekeyed || !losesRowsUnlogged(known));
+    return known && (lacksClaims || lacksRoster) ? [next, ...joined] : joined;
   }
 
   private add(table: Table): void {
@@ -70,7 +86,7 @@ export class Mappings {
   }
 
   private beside(table: Table): Map<string, Table> {
-    const name = this.entryOf(table)?.table ?? table.name;
+    const name = this.placeOf(table);
     if (!this.places.has(name)) this.places.set(name, new Map());
     return this.places.get(name) as Map<string, Table>;
   }

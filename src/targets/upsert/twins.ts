@@ -1,11 +1,11 @@
 import { type Change, isRowChange, type RowChange, rowChange } from '../../core/change.js';
 import { isRowcastError } from '../../core/errors.js';
-import { type Records, recordName } from '../../core/records.js';
+import type { Records } from '../../core/records.js';
 import type { Snapshots } from '../../core/source.js';
 import type { Table } from '../../core/table.js';
 import type { TargetContext } from '../../core/target.js';
 import { type Row, sameValue } from '../../core/values.js';
-import { keyName, Lists, tablePrefix } from './claim-store.js';
+import { keyName, kindOf, Lists, tablePrefix } from './claim-store.js';
 import type { Mapping } from './mapping.js';
 import type { Mappings } from './mappings.js';
 import { keyIn } from './steps.js';
@@ -25,7 +25,7 @@ export class Twins {
     private readonly context: TargetContext & { readonly records: Records; readonly snapshots: Snapshots },
     private readonly mappings: Mappings,
   ) {
-    this.arrivals = new Lists(context.records, context.pipeline, `upsert-twins:${recordName(context.target)}`);
+    this.arrivals = new Lists(context.records, context.pipeline, kindOf('twins', context.target));
   }
 
   /** The changes, with a row that stays in place of each one that would take its key away. */

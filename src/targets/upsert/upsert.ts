@@ -8,6 +8,7 @@ import type { TableName } from '../../core/table.js';
 import type { StateTarget, StateWriter, TargetContext } from '../../core/target.js';
 import { chosenColumns } from '../shared/column-choice.js';
 import { fingerprintOf } from '../shared/options.js';
+import type { Definition } from './definition.js';
 import type { Destination } from './destination.js';
 import { checkOptions, columnPairs, type UpsertOptions, type UpsertTable } from './options.js';
 
@@ -39,16 +40,22 @@ export function upsert(url: string, options: UpsertOptions = {}): StateTarget {
     entry: { deletes: alone.deletes, ...entry },
   }));
   const entryOf = (table: TableName): UpsertTable | undefined => entries.find(({ matches }) => matches(table))?.entry;
-  const revision = fingerprintOf([redactUrl(url), tables, alone]);
+  const definition: Definition = {
+    // Another user or other settings lead to the same tables.
+    server: fingerprintOf(url.replace(/(?<=\/\/)[^/]*@|\?.*$/gs, '')),
+    entries: entries.map(({ pattern, entry }) => [
+      pattern,
+      fingerprintOf([entry.table, entry.key, columnPairs(entry)?.sort()]),
+    ]),
+  };
   return {
     kind: 'state',
     description: `upsert into ${redactUrl(url)}`,
     backfill,
     backfillRate,
     borrows: true,
-    // Another user or other settings lead to the same tables.
-    place: fingerprintOf([url.replace(/(?<=\/\/)[^/]*@|\?.*$/gs, ''), entries.map(({ entry }) => entry.table)]),
-    revision,
+    place: fingerprintOf([definition.server, entries.map(({ entry }) => entry.table)]),
+    revision: fingerprintOf(definition),
     takes: columnPairs(alone)?.map(([, incoming]) => incoming),
     chosenColumns: entries.flatMap(({ pattern, entry }) =>
       chosenColumns([pattern], { fields: columnPairs(entry)?.map(([, incoming]) => incoming) }),
@@ -60,7 +67,7 @@ export function upsert(url: string, options: UpsertOptions = {}): StateTarget {
       const { UpsertWriter, checkIncoming } = await import('./writer.js');
       checkIncoming(options, context.tables ?? []);
       if (context.lease) await refusePooler(url);
-      return new UpsertWriter(await (await load()).open(url, context), { entryOf, revision, backfill }, context);
+      return new UpsertWriter(await (await load()).open(url, context), { entryOf, definition, backfill }, context);
     },
   };
 }

@@ -1,27 +1,28 @@
 import { type Change, isRowChange, type RowChange } from '../../core/change.js';
 import { isRowcastError, messageOf, RowcastError } from '../../core/errors.js';
 import { identityOf } from '../../core/identity.js';
-import { type RecordWrite, readJson, recordName } from '../../core/records.js';
 import { qualifiedName, type Table, type TableName, tableId } from '../../core/table.js';
 import type { OwnKey, Rejection, StateWriter, TargetContext, Write } from '../../core/target.js';
 import type { Row } from '../../core/values.js';
+import { keepsKeys } from '../../engine/copy/ledger.js';
 import { tableProblems } from '../shared/column-choice.js';
 import { applySteps } from './apply.js';
 import { Claims } from './claims.js';
+import { type Definition, KeptDefinition } from './definition.js';
 import type { Destination } from './destination.js';
 import { Misfit } from './fit.js';
 import type { Mapping } from './mapping.js';
 import { Mappings } from './mappings.js';
 import type { UpsertOptions, UpsertTable } from './options.js';
+import { Roster } from './roster.js';
 import { addSteps, type Step } from './steps.js';
 import { Twins } from './twins.js';
 
-const STATE_VERSION = 1;
 const INCOMPLETE = 'The source gave only some columns of this row, and has no way to read the others.';
 
 export interface UpsertSetting {
   entryOf(table: TableName): UpsertTable | undefined;
-  readonly revision: string;
+  readonly definition: Definition;
   readonly backfill: boolean;
 }
 
@@ -76,8 +77,10 @@ function outcomesOf(changes: readonly Change[]): { last: Set<Change>; standing: 
 /** Keeps nothing of its own in the target, so the engine holds the checkpoint, and writing a change twice is harmless. */
 export class UpsertWriter implements StateWriter {
   private readonly mappings: Mappings;
-  /** The definition that is stored once the copies that it calls for are in the checkpoint. */
-  private newDefinition: RecordWrite | null = null;
+  /** Null in a job, which keeps a record of its own. */
+  private readonly definition: KeptDefinition | null;
+  /** Null in a group too, where another process may have been given a row's delete. */
+  private readonly roster: Roster | null;
   private writes = 0;
 
   constructor(
@@ -86,32 +89,22 @@ export class UpsertWriter implements StateWriter {
     private readonly context: TargetContext,
   ) {
     this.mappings = new Mappings(destination, setting.entryOf);
+    const { run, records, grouped, snapshots } = context;
+    const stream = records && !run ? { ...context, records } : null;
+    this.definition = stream && new KeptDefinition(stream, setting.definition, this.mappings);
+    this.roster = stream && snapshots && !grouped ? new Roster(stream, this.mappings) : null;
   }
 
-  /** In a stream, all rows are copied again when they are to be written in another way. A job sees to that itself. */
+  /** In a stream, a table is copied again when its rows are to be written in another way. A job sees to that itself. */
   async prepare(tables: readonly Table[]): Promise<{ table: Table }[]> {
     const wanted = tables.filter((table) => this.setting.entryOf(table));
     for (const table of wanted) await this.mappings.of(table);
-    const { run, records, pipeline, target } = this.context;
-    if (run || !records) return [];
-    const address = { pipeline, kind: 'upsert', name: recordName(target) };
-    const value = JSON.stringify({
-      version: STATE_VERSION,
-      revision: this.setting.revision,
-      shared: this.mappings.sharedPlaces,
-    });
-    const stored = await records.get(address).then((bytes) => bytes && readJson<{ version: number }>(bytes));
-    if (stored && stored.version !== STATE_VERSION) {
-      throw new RowcastError('fatal', 'The state of an upsert was written by a newer Rowcast.', 'Upgrade this one.');
-    }
-    // With none stored, the position may be that of another kind of target under this name.
-    if (JSON.stringify(stored) !== value) this.newDefinition = { ...address, value };
-    return this.newDefinition ? wanted.map((table) => ({ table })) : [];
+    return ((await this.definition?.outdated(wanted)) ?? []).map((table) => ({ table }));
   }
 
-  async write({ changes: given, seal }: Write): Promise<void> {
-    const { mappings, context } = this;
-    if (++this.writes === 2 && this.newDefinition) await context.records?.write([this.newDefinition]);
+  async write({ changes: given, isExact, seal }: Write): Promise<void> {
+    const { mappings, context, roster } = this;
+    if (++this.writes === 2) await this.definition?.save();
     const claims = await this.claimsOf(given);
     const { run, records, snapshots } = context;
     const twins = !run && records && snapshots?.match && new Twins({ ...context, records, snapshots }, mappings);
@@ -132,11 +125,14 @@ export class UpsertWriter implements StateWriter {
       }
     };
     for (const change of changes) {
-      if (!isRowChange(change)) stale.push(...this.passOver(change, claims));
+      if (!isRowChange(change)) stale.push(...(await this.passOver(change, claims)));
       else for (let next: RowChange | undefined = change; next; next = claims?.takeFreed()) add(next);
     }
+    await roster?.enter(changes, (table) => this.setting.backfill && isExact(table));
     await this.commit(steps, left);
     await claims?.save();
+    await roster?.strikeOff();
+    if (changes[0]?.op === 'ddl') await this.definition?.save();
     if (twins) await twins.save();
     rejected.push(...(claims?.refused ?? []));
     const canRead = snapshots !== null;
@@ -150,9 +146,8 @@ export class UpsertWriter implements StateWriter {
     });
   }
 
-  /** Only rows that are known to have come from the source are ours to sweep. */
   async keys(table: Table, after: Row | null, limit: number): Promise<Row[]> {
-    return (await this.newClaims()?.written(table, after, limit)) ?? [];
+    return (await this.roster?.page(table, after, limit)) ?? [];
   }
 
   ownKey(table: Table): OwnKey | null {
@@ -164,19 +159,15 @@ export class UpsertWriter implements StateWriter {
   }
 
   /**
-   * Null in a job, which keeps a record of its own, and in a group without an origin, where nothing would tell which
-   * claims other processes have outdated.
+   * Maps the changes' tables, and reads the claims of those that need any. Null in a job, and in a group without an
+   * origin, where nothing would tell which claims other processes have outdated.
    */
-  private newClaims(): Claims | null {
-    const { run, records, grouped, snapshots } = this.context;
-    if (!records || run || (grouped && !snapshots)) return null;
-    return new Claims({ ...this.context, records }, this.mappings, this.setting.backfill && !grouped && !!snapshots);
-  }
-
-  /** Maps the changes' tables, and reads the claims of those that need any. */
   private async claimsOf(changes: readonly Change[]): Promise<Claims | null> {
-    const { mappings } = this;
-    const claims = this.newClaims();
+    const { mappings, context } = this;
+    const { run, records, grouped, snapshots } = context;
+    const knowsAll = this.setting.backfill && !grouped && !!snapshots;
+    const canClaim = records && !run && (snapshots || !grouped);
+    const claims = canClaim ? new Claims({ ...context, records }, mappings, knowsAll) : null;
     const claiming: [RowChange, Mapping][] = [];
     let [table, mapping]: [Table?, Mapping?] = [];
     for (const change of changes) {
@@ -192,11 +183,13 @@ export class UpsertWriter implements StateWriter {
     return claims;
   }
 
-  /** Gives the tables whose rows must be met again for their claims to be known. */
-  private passOver(change: Exclude<Change, RowChange>, claims: Claims | null): Table[] {
+  /** Gives the tables whose rows must be met again to be remembered. */
+  private async passOver(change: Exclude<Change, RowChange>, claims: Claims | null): Promise<Table[]> {
     const { op, table, origin } = change;
     const isEmptied = op === 'truncate' || (op === 'ddl' ? change.next === null : change.reason === 'rows');
     if (isEmptied) claims?.forget(table);
+    if (op === 'ddl' ? !keepsKeys(change) : isEmptied)
+      await this.roster?.forget((op === 'ddl' && change.previous) || table);
     if (isEmptied && !origin.snapshot) {
       const what = { truncate: 'was truncated', ddl: 'is gone', stale: 'may have lost rows unlogged' }[op];
       this.context.logger.warn(`${qualifiedName(table)} ${what}. An upsert never empties a table, so its rows stay.`);
