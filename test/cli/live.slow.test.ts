@@ -213,6 +213,15 @@ describe.skipIf(!has('mysql-8.4'))('commands against a live server', () => {
     expect(jsonLines(stdout)).toMatchObject([{ op: 'insert', table: 'orders' }]);
   });
 
+  it('sync --once fails for a name in --tables that no table has, and still copies the others', async () => {
+    await fill(1, 2);
+    const sync = ['sync', server.url('shop'), 'sqlite:copy.db', '--once', '--tables'];
+    const refused = { code: 2, stderr: expect.stringContaining('No captured table matches "usres".') };
+    expect(await project.run([...sync, 'usres'])).toMatchObject(refused);
+    expect(await project.run([...sync, 'orders,usres,later_*'])).toMatchObject(refused);
+    expect(Number(await mirrored('copy.db', 'SELECT COUNT(*) FROM orders'))).toBe(2);
+  });
+
   it('sync refuses to mirror a database onto itself', async () => {
     const result = await project.run(['sync', server.url('shop'), server.rootUrl('shop'), '--take-over']);
     expect(result).toMatchObject({ code: 2, stderr: expect.stringContaining('the same database') });

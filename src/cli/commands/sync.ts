@@ -3,6 +3,8 @@ import { isBrokerUrl, type SourceOptions } from '../../config/connectors.js';
 import { isDataset } from '../../core/dataset.js';
 import { RowcastError } from '../../core/errors.js';
 import { shortHash } from '../../core/hash.js';
+import { parseTablePattern } from '../../core/patterns.js';
+import type { Source } from '../../core/source.js';
 import { isSharedState } from '../../state/open.js';
 import { type DatasetFlags, refuseFlags } from '../datasets.js';
 import { type RunningOptions, runUntilStopped } from '../run-until-stopped.js';
@@ -27,6 +29,16 @@ function groupFor(name: string, { group, state }: SyncOptions): Pick<SourceOptio
   return { group: group ?? `rowcast-${name}-${shortHash(home, 12)}`, ownsGroup: group === undefined };
 }
 
+/** A run that ends can't wait for a table to come. A wildcard may match none, so long as something was copied. */
+async function requireTables(source: Source, patterns: readonly string[] = []): Promise<void> {
+  if (patterns.length === 0 || source.liveTables === undefined) return;
+  const tables = await source.liveTables();
+  const isDue = (pattern: string): boolean => tables.length === 0 || !pattern.includes('*');
+  const unmatched = patterns.filter((pattern) => isDue(pattern) && !tables.some(parseTablePattern(pattern).matches));
+  if (unmatched.length === 0) return;
+  throw new RowcastError('config', `No captured table matches "${unmatched.join('" or "')}".`, 'Correct --tables.');
+}
+
 export async function sync(from: string, to: string, options: SyncOptions): Promise<void> {
   const { group, schedule, maxErrors, dryRun, confirmDeletes } = options;
   if (group !== undefined && !isBrokerUrl(from)) {
@@ -35,7 +47,10 @@ export async function sync(from: string, to: string, options: SyncOptions): Prom
   const plan = await planSync(from, to, options, isBrokerUrl(from) ? groupFor(syncName(from, to), options) : {});
   if (!Object.values(plan).some(({ source }) => isDataset(source))) {
     refuseFlags(options, ['schedule', 'maxErrors', 'dryRun', 'confirmDeletes'], 'a stream');
-    return runUntilStopped({ pipelines: plan }, options);
+    await runUntilStopped({ pipelines: plan }, options);
+    // Last, so that a table that was dropped since the last run holds up neither its DROP nor the others.
+    if (options.once && !process.exitCode) await requireTables(Object.values(plan)[0].source as Source, options.tables);
+    return;
   }
   const pipelines = Object.fromEntries(
     Object.entries(plan).map(([name, job]) => [name, { ...job, schedule, maxErrors }]),
