@@ -287,6 +287,16 @@ test('a reset overrides the checkpoint that the target holds', async () => {
   expect(status().copied).toBe(0);
 });
 
+test('a target with side effects that takes the name of one that held state gets its own copy, once', async () => {
+  fill(10);
+  await start(true);
+  let count = 0;
+  const writer = { accepts: () => true, each: () => void count++, async close() {} };
+  for (const _ of [1, 2])
+    await start(true, { ...copy.target(), kind: 'effects', delivery: {}, open: async () => writer });
+  expect(count).toBe(20);
+});
+
 test('a refused row is a dirty key, until a later change or a retry mends it', async () => {
   copy.refuses = ({ n }) => n === 13;
   await start();

@@ -42,6 +42,8 @@ export interface Rereads {
 export interface SavedLedger {
   /** The id of every table's first copy. */
   readonly seed: string;
+  /** Its target has side effects. What one of the other kind was given under that name, this one wasn't. */
+  readonly hasEffects?: true;
   /** Eight characters of a hash for each table that has had its first copy. Any other table still needs one. */
   readonly known: string;
   /** Later copies that have not begun, as such hashes under their id. A backfill can make thousands due at once. */
@@ -101,9 +103,10 @@ export class Ledger {
 
   constructor(
     tables: readonly Table[],
-    saved: SavedLedger | null,
+    stored: SavedLedger | null,
     private readonly options: LedgerOptions,
   ) {
+    const saved = !stored?.hasEffects === options.holdsState ? stored : null;
     this.tables = new Map(tables.map((table) => [idOf(table), table]));
     this.seed = saved?.seed ?? randomUUID();
     const known = new Set(hashesIn(saved?.known));
@@ -254,6 +257,7 @@ export class Ledger {
     }
     const saved: Omit<SavedLedger, 'known'> = {
       seed: this.seed,
+      ...(!this.options.holdsState && { hasEffects: true }),
       ...(Object.keys(due).length > 0 && { due }),
       copies,
       rereads: [...this.rereads].map(([id, { keys }]) => [id, Array.from(keys.values(), packRow)]),
