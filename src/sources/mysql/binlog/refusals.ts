@@ -69,7 +69,7 @@ export function checkStatement(query: Query, transaction: Transaction, catalog: 
   throw new RowcastError(
     'fatal',
     `A statement on ${qualifiedName(suspect)} was logged as text, and a trigger or function may have carried it to a captured table.`,
-    `If none does, add withoutTriggers: ['${qualifiedName(suspect)}'] to the source's options (--without-triggers). Otherwise: ${remedy}`,
+    `If none does, add withoutTriggers: ['${qualifiedName(suspect)}'] to the source's options (--without-triggers), or '${suspect.database}.*' for all of its database. Otherwise: ${remedy}`,
   );
 }
 
