@@ -45,9 +45,12 @@ describe.skipIf(!has('mysql-8.4'))('while a table is copied', () => {
       `${PARENT} CREATE TABLE bag (p INT, pad TEXT, ${CASCADE}); INSERT INTO bag ${series(900, "n, REPEAT('x', 900)")};`,
     );
     const { running, status } = await shop.follow({ backfillRate: 2000 });
-    for (let id = 1; id < 200 && !status(shop.place).exact; id++) {
+    // A scan begins only in a pause, which must be longer on a busy machine. None is long enough for a whole scan.
+    for (let [id, pauseMs] = [1, 60]; id < 200 && !status(shop.place).exact; id++) {
+      const { copied } = status(shop.place);
       await servers.mysql.query(`DELETE FROM ${shop.database}.parent WHERE id = ${id}`);
-      await sleep(60);
+      await sleep(pauseMs);
+      pauseMs = status(shop.place).copied > copied ? 60 : Math.min(250, pauseMs + 20);
     }
     const { exact } = status(shop.place);
     await running.stop();
