@@ -1,4 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
+import type { Target } from '../../src/core/target.js';
 import { binlog } from '../../src/sources/mysql/source.js';
 import { type UpsertOptions, upsert } from '../../src/targets/upsert/upsert.js';
 import { has } from '../support/installs.js';
@@ -23,13 +24,21 @@ describe.skipIf(!has('mysql-8.4'))('in a stream, with a key of its own', () => {
   const lines = async (sql: string) => (await server.query(sql)).map((row) => Object.values(row).join(' ').trim());
 
   /** Gives the function that runs SQL and catches up, and resolves with the target's rows and dead letters. */
-  async function setUp(options: UpsertOptions, emailType = 'VARCHAR(9)') {
+  async function setUp(options: UpsertOptions, emailType = 'VARCHAR(9)', losesPositions = false) {
     await server.query(`DROP DATABASE IF EXISTS app; DROP DATABASE IF EXISTS crm; CREATE DATABASE app; CREATE DATABASE crm;
       USE app; SET binlog_row_image = FULL; CREATE TABLE users (id INT PRIMARY KEY, email VARCHAR(9), name VARCHAR(9));
       CREATE TABLE crm.contacts (email ${emailType} PRIMARY KEY, name VARCHAR(9), note VARCHAR(9))`);
-    const { run } = await pipelineOf(binlog(server.url('app')));
+    const { run, state } = await pipelineOf(binlog(server.url('app')));
+    const crash = async (target: Target) => {
+      const address = { pipeline: 'p', target: 't' };
+      const text = await state.loadCheckpoint(address);
+      await run(target);
+      if (text)
+        await state.saveProgress([{ ...address, checkpoint: { text, schema: JSON.parse(text).position.schema } }]);
+    };
     return async (sql: string, now = options, url = server.rootUrl('crm')) => {
       await server.query(sql);
+      if (losesPositions) await crash(upsert(url, now));
       const { deadLetters } = await run(upsert(url, now));
       return [await lines('SELECT * FROM crm.contacts ORDER BY 1'), deadLetters];
     };
@@ -149,9 +158,13 @@ describe.skipIf(!has('mysql-8.4'))('in a stream, with a key of its own', () => {
     expect(await after('DO 0', BY_EMAIL)).toEqual([['x a'], 0]);
   });
 
-  test.each(['FULL', 'MINIMAL'])('each key has one of its rows after random changes with %s images', async (image) => {
+  test.each([
+    ['FULL', 'once'],
+    ['MINIMAL', 'once'],
+    ['FULL', 'twice'],
+  ])('each key has one of its rows after random changes with %s images that come %s', async (image, often) => {
     const random = new Random(5);
-    const after = await setUp(BY_EMAIL);
+    const after = await setUp(BY_EMAIL, undefined, often === 'twice');
     await after(`SET binlog_row_image = ${image}`);
     // A row that was never written, as when the copy has yet to reach it.
     await after('SET sql_log_bin = 0; INSERT INTO users (id) VALUES (9); SET sql_log_bin = 1; DELETE FROM users');
