@@ -309,17 +309,22 @@ for (const kind of MYSQL_KINDS) {
     test('the schema at the start is right while DDL runs', async () => {
       await server.query('CREATE TABLE s (a INT, b INT)');
       let running = true;
+      // A start needs a gap between two statements, so the gaps grow until it has found one.
+      let pause = 0.02;
       const migrating = (async () => {
-        for (let round = 0; running; round++) {
+        for (let round = 0; running; round++, pause *= 1.2) {
           await server.query(
-            `ALTER TABLE s MODIFY ${round % 2 ? 'a' : 'b'} INT FIRST; INSERT INTO s (a, b) VALUES (1, 2); DO SLEEP(0.02)`,
+            `ALTER TABLE s MODIFY ${round % 2 ? 'a' : 'b'} INT FIRST; INSERT INTO s (a, b) VALUES (1, 2); DO SLEEP(${pause})`,
           );
         }
       })();
       const starts: Position[] = [];
-      while (starts.length < 12) starts.push(await source.start());
-      running = false;
-      await migrating;
+      try {
+        for (; starts.length < 12; pause = 0.02) starts.push(await source.start());
+      } finally {
+        running = false;
+        await migrating;
+      }
       await server.query('INSERT INTO s (a, b) VALUES (1, 2)');
       for (const from of starts) {
         const inserts = (await catchUp(source, from)).changes.filter((change) => change.op === 'insert');
