@@ -175,6 +175,51 @@ describe('verify', () => {
     expect(verdict).toBe(outcome === 'equal' ? 'equal' : 'undecided');
   });
 
+  it('takes no row for wrong that has another value only while the source is read', async () => {
+    const [usual, brief] = [
+      { id: 0, n: 0 },
+      { id: 0, n: 1 },
+    ];
+    const { table, database, copy, check, run } = await setUp(['id'], [usual]);
+    const held = {
+      async *scan() {
+        yield [usual];
+      },
+    };
+    const expected = {
+      async *scan() {
+        database.write(table, usual, brief);
+        database.write(table, brief, usual);
+        yield [brief];
+      },
+    };
+    const running = await run(false);
+    const target = keepingItsCheckpoint(copy, table, { held, expected, ofRows: (rows) => rows });
+    const { verdict } = await check({ target, stallMs: 60_000 });
+    await running.stop();
+    expect(verdict).toBe('equal');
+  });
+
+  it.each([
+    ['that is there only while the target is read', 0, 'changing'],
+    ['of which the target has more than ever came', 2, 'different'],
+  ])('compares a row without a key %s', async (_, surplus, outcome) => {
+    const { table, database, copy, check, run } = await setUp([], []);
+    const row = { id: 1, n: 1 };
+    const held = {
+      async *scan() {
+        database.write(table, null, row);
+        database.write(table, row, null);
+        yield Array(1 + surplus).fill(row);
+      },
+    };
+    const running = await run(false);
+    const target = keepingItsCheckpoint(copy, table, { held, ofRows: (rows) => rows });
+    const { tables } = await check({ target, stallMs: 60_000 });
+    await running.stop();
+    expect(tables).toMatchObject([{ outcome }]);
+  });
+
   it('counts equal rows of a table without a key', async () => {
     const [one, two] = [
       { id: 1, n: 1 },

@@ -1,4 +1,4 @@
-import { type Found, type Matcher, type Pair, sameIn, type Tally } from './pairs.js';
+import { type Found, type Matcher, type Pair, type Side, sameIn, type Tally } from './pairs.js';
 import type { Mark, Standing } from './standing.js';
 import { Trail } from './trail.js';
 
@@ -63,13 +63,17 @@ export async function recheck(
       matcher,
       suspects.filter(({ wrong, restarts }) => wrong !== null || restarts > 0),
     );
-    const look = async (): Promise<Mark & { held: Tally }> => {
+    // The trail covers the reading of the source too, so a row that has no change in it is read as the target has it.
+    const look = async (): Promise<Mark & Record<Side, Tally>> => {
       const mark = await standing.catchUp(tables);
-      return { ...mark, held: mark.state === 'current' ? await matcher.find('held', suspects) : new Map() };
+      const find = async (side: Side): Promise<Tally> =>
+        mark.state === 'current' ? matcher.find(side, suspects) : new Map();
+      return { ...mark, held: await find('held'), expected: await find('expected') };
     };
-    const { head, state, held } = await (trail ? standing.listening((changes) => trail.note(changes), look) : look());
+    const { head, state, held, expected } = await (trail
+      ? standing.listening((changes) => trail.note(changes), look)
+      : look());
     if (state !== 'current') return { pairs: suspects, changing, state };
-    const expected = await matcher.find('expected', suspects);
     if (await standing.isQuiet(tables, head)) return { pairs: matcher.unequalPairs(expected, held), changing, state };
 
     const left: Suspect[] = [];
@@ -78,7 +82,7 @@ export async function recheck(
       const now = { ...before, expected: expected.get(before.identity), held: held.get(before.identity) };
       const isRight =
         matcher.agree(before.expected, now.held) || matcher.agree(now.expected, now.held) || trail?.has(now, head);
-      const wrong = isRight ? [] : lastingAspects(before.wrong ?? everything, before, now);
+      const wrong = isRight || trail?.mayExplain(now) ? [] : lastingAspects(before.wrong ?? everything, before, now);
       if (wrong.length > 0) left.push({ ...now, wrong });
       else isCalm = false;
       if (wrong.length > 0 || isRight) continue;
