@@ -4,8 +4,8 @@ import type { Row, Value } from '../../core/values.js';
 import { inTransaction, type SqlClient } from '../sql-client.js';
 import { bulkText, lineEncoder, type RowEncoder } from './bulk-text.js';
 import type { Codec, Dialect, FoundTable } from './dialect.js';
+import { joined, oneAhead } from './row-statements.js';
 import { keyColumns, type SqlColumn, type SqlTable } from './sql-table.js';
-import { STATEMENT_CHARACTERS } from './statement-queue.js';
 
 const ROWS_IN_LIST = 2000;
 const ROWS_IN_ALTERNATIVES = 100;
@@ -284,37 +284,5 @@ export abstract class TableStore {
       rows,
       tail,
     );
-  }
-}
-
-/** Makes each statement while the one before runs. */
-export async function oneAhead<Sql>(
-  statements: Iterable<[sql: Sql, rows: Row[]]>,
-  run: (sql: Sql, rows: Row[]) => Promise<unknown>,
-): Promise<void> {
-  let running: Promise<unknown> | undefined;
-  try {
-    for (const [sql, rows] of statements) {
-      await running;
-      running = run(sql, rows);
-    }
-  } finally {
-    await running;
-  }
-}
-
-function* joined<Item>(
-  items: readonly Item[],
-  spell: (item: Item) => string,
-  separator: string,
-  most: number,
-): Generator<[text: string, items: Item[]]> {
-  for (let at = 0; at < items.length; ) {
-    const start = at;
-    let text = spell(items[at++]);
-    while (at < items.length && at - start < most && text.length < STATEMENT_CHARACTERS) {
-      text += separator + spell(items[at++]);
-    }
-    yield [text, items.slice(start, at)];
   }
 }

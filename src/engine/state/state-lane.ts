@@ -1,11 +1,10 @@
-import { type Change, isRowChange, type StaleMark } from '../../core/change.js';
-import { isRowcastError, RowcastError } from '../../core/errors.js';
+import { type Change, isRowChange } from '../../core/change.js';
+import { RowcastError } from '../../core/errors.js';
 import type { Snapshots } from '../../core/source.js';
 import { qualifiedName, type Table, type TableName, tableId } from '../../core/table.js';
 import type { StateTarget, StateWriter, WriteOutcome } from '../../core/target.js';
 import type { Progress } from '../../state/store.js';
 import { readCheckpoint, writeCheckpoint } from '../checkpoint.js';
-import { overtakenRows } from '../copy/confirm.js';
 import { type Feed, Lane, type LaneFigures, type PendingSave } from '../lane.js';
 import { DirtyKeys } from './dirty-keys.js';
 import { giveHeadStart } from './head-start.js';
@@ -20,16 +19,13 @@ import {
   reachOf,
 } from './load.js';
 import { isLarge, Overlap } from './overlap.js';
+import { oweAfterWrite, oweOvertaken } from './owing.js';
 
 /** How often a position that moved with no changes is written. */
 const IDLE_WRITE_MS = 2000;
 
 const STALL = 'The target refused so many rows that it was stopped from taking more.';
 const STALL_REMEDY = 'Mend the cause, then retry them with "rowcast dead-letters".';
-
-function needsSweep({ reason, columns, table }: StaleMark): boolean {
-  return reason !== 'alter' || columns === undefined || columns.some((name) => table.key.includes(name));
-}
 
 function requireKey(target: StateTarget, table: Table): void {
   if (table.key.length > 0 || target.holds?.(table) === false) return;
@@ -235,7 +231,7 @@ export class StateLane extends Lane<StateTarget> {
     const { chunks } = load;
     const dirty = this.dirty as DirtyKeys;
     const changes = changesIn(load);
-    const { grouped, lease, save } = this.context;
+    const { grouped, lease, save, source, logger } = this.context;
     if (grouped) for (const change of changes) if (isRowChange(change)) requireKey(this.target, change.table);
     giveHeadStart(feed, changes.length);
     const requests = feed.requests.splice(0);
@@ -250,7 +246,7 @@ export class StateLane extends Lane<StateTarget> {
     this.isOwing ||= leavesOwing;
     dirty.observe(changes, copier);
     const seal = async (outcome: WriteOutcome): Promise<string> => {
-      this.noteOutcome(feed, changes, outcome);
+      oweAfterWrite(copier, changes, outcome, logger);
       if (outcome.rejected?.length) await dirty.add(outcome.rejected, this.context.privacy);
       copier.ledger.noteRefused(dirty.tableIds);
       return writeCheckpoint(position, version, copier.ledger.serialize());
@@ -262,7 +258,7 @@ export class StateLane extends Lane<StateTarget> {
     );
     this.writing = writing.catch(() => {});
     await writing;
-    if (grouped) for (const chunk of chunks) await this.confirm(feed, chunk);
+    if (grouped) for (const chunk of chunks) await oweOvertaken(copier, source.snapshots as Snapshots, chunk);
     const copies = copier.ledger.serialize();
     this.settledRequests.push(...requests);
     this.noteWritten(feed, load, reachOf(feed, leavesOwing));
@@ -285,31 +281,5 @@ export class StateLane extends Lane<StateTarget> {
     for (const chunk of chunks) for (const { op } of chunk) if (op === 'insert') this.copied++;
     this.position = streamed.at(-1)?.at(-1)?.origin.position ?? this.position;
     inbox.release(bytes);
-  }
-
-  private async confirm({ copier }: Feed, chunk: readonly Change[]): Promise<void> {
-    const { table } = chunk[0];
-    try {
-      const snapshots = this.context.source.snapshots as Snapshots;
-      for (const row of await overtakenRows(snapshots, chunk)) copier.reread(table, row);
-    } catch (error) {
-      if (!isRowcastError(error, 'rejected')) throw error;
-      copier.recopy(table, true);
-    }
-  }
-
-  private noteOutcome({ copier }: Feed, changes: readonly Change[], outcome: WriteOutcome): void {
-    const absorbed = new Set(outcome.absorbed);
-    for (const change of changes) {
-      if (change.op !== 'stale' || absorbed.has(change)) continue;
-      if (!copier.ledger.owes(tableId(change.table))) {
-        this.context.logger.info(
-          `${qualifiedName(change.table)} is stale (${change.reason}), and will be copied again.`,
-        );
-      }
-      copier.recopy(change.table, needsSweep(change));
-    }
-    for (const table of outcome.stale ?? []) copier.recopy(table, true);
-    for (const { table, key } of outcome.reread ?? []) copier.reread(table, key);
   }
 }
