@@ -11,6 +11,13 @@ import { ProgressDisplay } from './progress.js';
 import { onStopSignal } from './signals.js';
 import { time } from './table.js';
 
+const MEMORY_FLAGS = [
+  // After one busy moment V8 may put all later rows straight into the old generation, which costs tens of megabytes.
+  '--no-allocation-site-pretenuring',
+  // Otherwise the heap grows to four times what is alive before it is collected.
+  '--heap-growing-percent=100',
+];
+
 export interface RunningOptions {
   readonly once?: boolean;
   readonly listen?: string;
@@ -82,10 +89,9 @@ export async function runUntilStopped(
   );
   if (running === null) return;
   const status = (): Status => ownPart(running.status());
-  // After one busy moment V8 may put all later rows straight into the old generation, which costs tens of megabytes.
-  // This holds for the whole process, so the library leaves it to its application. Any sooner, it would slow
+  // These hold for the whole process, so the library leaves them to its application. Any sooner, they would slow
   // the loading of Node's own modules, whose compiled code fits only the default flags.
-  setFlagsFromString('--no-allocation-site-pretenuring');
+  for (const flag of MEMORY_FLAGS) setFlagsFromString(flag);
   const pipelines = Object.values(running.status().pipelines);
   // Somebody is waiting for the result, and a source that never answered is more likely a typo than an outage.
   if ((options.once || options.needsSourceNow) && pipelines.every(({ state }) => state === 'waiting')) {
