@@ -52,6 +52,23 @@ test('what is not a binlog is named as such', async () => {
   expect((await failure(readAll(save(Buffer.from('fd62696e01', 'hex'))))).message).toContain('encrypted');
 });
 
+test.skipIf(!has('mysql-8.4'))(
+  'a value is spelled as its own server does, in a log that spans an upgrade',
+  async () => {
+    const server = await MysqlServer.start('mysql-8.4');
+    await server.query('CREATE DATABASE d; CREATE TABLE d.t (j JSON); FLUSH BINARY LOGS');
+    const [{ File }] = await server.query('SHOW BINARY LOG STATUS');
+    await server.query(`INSERT INTO d.t VALUES ('[1.0]'); INSERT INTO d.t VALUES ('[2.0]')`);
+    const [format, ...events] = split(readFileSync(join(server.dataFolder, File)));
+    await server.stop();
+    format[17] = 0;
+    const older = Buffer.from(format).fill(0, 21, 71).fill('5.7.44', 21, 27);
+    const second = events.findIndex((event) => event[4] === 16) + 1;
+    const { changes } = await readAll(save(assemble([older, ...events.toSpliced(second, 0, format)])));
+    expect(changes.map(brief)).toEqual(['insert t [1]', 'insert t [2.0]']);
+  },
+);
+
 describe.skipIf(!has('mysql-8.4'))('a binlog file', () => {
   let file: Buffer;
   const ALL = [

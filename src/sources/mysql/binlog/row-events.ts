@@ -86,6 +86,8 @@ export class RowEvents {
   private readonly mapped = new Map<string, Table>();
   private latest: Transaction | null = null;
   private turn = 0;
+  /** Of the server whose way of spelling values the readers have. */
+  private version = 0;
 
   constructor(
     private readonly rules: Rules,
@@ -107,6 +109,10 @@ export class RowEvents {
   }
 
   readMap({ buffer, start, end }: EventView): void {
+    if (this.log.writer.version !== this.version) {
+      this.version = this.log.writer.version;
+      this.useCatalog(this.catalog);
+    }
     const number = tableNumber(buffer, start);
     const known = this.byNumber.get(number);
     const at = start + CONTENT_AT;
