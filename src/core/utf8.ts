@@ -50,3 +50,8 @@ export function decodeUtf8(buffer: Buffer, start: number, end: number): string {
   }
   return decodeByLoop(buffer, start, end) ?? buffer.toString('utf8', start, end);
 }
+
+/** Whether it is text with half of a surrogate pair, as a cut emoji leaves. All halves are stored alike, so keys would merge. */
+export function hasHalfCharacter(value: unknown): boolean {
+  return typeof value === 'string' && !value.isWellFormed();
+}

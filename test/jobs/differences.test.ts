@@ -72,6 +72,13 @@ describe('a run with a key', () => {
     expect(await executor.run(job)).toMatchObject({ status: 'failed', targets: { target: { failed: 2 } } });
   });
 
+  it('fails on a key with half a character, which a database would store like any other half', async () => {
+    const rows = ['\ud83d', '\ud83e', '😀'].map((id) => ({ id, name: '\ud83d', score: 1 }));
+    const { first, sent } = await setUp(new Rows(rows));
+    expect(sent).toEqual(['insert 😀']);
+    expect(first).toMatchObject({ status: 'failed', message: expect.stringContaining('half a character in its key') });
+  });
+
   it('sends every row again when a column is added or renamed, and none when they only move', async () => {
     const { executor, source, target, job } = await setUp(new Rows(people(2)));
     source.columns = COLUMNS.toReversed();

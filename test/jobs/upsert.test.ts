@@ -33,6 +33,19 @@ it("keeps the owner's columns when another row of the source takes over its key"
   expect(all("SELECT score, own FROM people WHERE name = 'person 1'")).toEqual([[4, 'kept']]);
 });
 
+it('refuses a key with half a character, and leaves the row that it would be stored as', async () => {
+  const { source, owner, run, all } = await setUp(
+    NAMED,
+    [{ id: 1, name: 'a\ud83d', score: 1 }, ...people(3).slice(1)],
+    BY_NAME,
+  );
+  owner.exec("INSERT INTO people VALUES ('a\ufffd', 7, 'theirs')");
+  expect(await run()).toMatchObject({ failed: 1, message: expect.stringContaining('has half a character') });
+  source.remove(1);
+  await run();
+  expect(all("SELECT score, own FROM people WHERE name LIKE 'a%'")).toEqual([[7, 'theirs']]);
+});
+
 it('updates a changed row of a source without a key', async () => {
   const { source, owner, run, all } = await setUp(NUMBERED, people(3), {}, { send: 'changes' });
   await run();

@@ -19,6 +19,12 @@ const written = async (type: Property, v: unknown) => (await mappingWith(type).w
 const read = async (type: string, v: Value) => (await mappingWith(type).read(mappingWith(type).table, { v })).v;
 
 describe('a value', () => {
+  it('with half a character is refused in a key alone', () => {
+    const mapping = mappingOf(model('t', { id: 'varchar(9)', v: 'text' }, { key: ['id'] }));
+    expect(mapping.write({ id: '😀', v: '\ud83d' })).toEqual({ id: '😀', v: '\ud83d' });
+    expect(() => mapping.write({ id: '\ud83d', v: '' })).toThrow('id has half a character, and is part of the key');
+  });
+
   it.each<[string, Value, unknown]>([
     ['int', ' +42 ', 42],
     ['int', 7n, 7],

@@ -1,6 +1,7 @@
 import type { Page } from '../../core/dataset.js';
 import { messageOf } from '../../core/errors.js';
 import type { StateWriter } from '../../core/target.js';
+import { hasHalfCharacter } from '../../core/utf8.js';
 import type { Row } from '../../core/values.js';
 import { type Reach, SavedCursor } from './cursor.js';
 import { Departures, isLacked } from './departures.js';
@@ -100,7 +101,9 @@ export class Differ extends Sender {
       if (passes === false) this.leaveOut();
       if (!passes) continue;
       if (!hasKey) {
-        this.fail(`A row has NULL in its key: ${this.show(row, setting.table.key)}.`);
+        const { key } = setting.table;
+        const fault = key.some((name) => hasHalfCharacter(row[name])) ? 'half a character' : 'NULL';
+        this.fail(`A row has ${fault} in its key: ${this.show(row, key)}.`);
         continue;
       }
       const isOwn = isOwnRow(row, print[KEY], setting.shard, this.taken);

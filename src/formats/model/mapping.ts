@@ -7,6 +7,7 @@ import { parseTablePattern, type TableMatcher } from '../../core/patterns.js';
 import { plainConstructor } from '../../core/plain-objects.js';
 import { suggestName } from '../../core/suggest.js';
 import { type Column, indexesOfKey, perTable, qualifiedName, type Table } from '../../core/table.js';
+import { hasHalfCharacter } from '../../core/utf8.js';
 import type { Row, Value } from '../../core/values.js';
 import { type Field, fieldOf } from './field.js';
 
@@ -43,6 +44,14 @@ function copier<Given, Made>(parts: readonly Copied[]): (given: Given) => Made {
   );
 }
 
+function writingKey({ write }: Field): Field['write'] {
+  return (given) => {
+    const value = write(given);
+    if (hasHalfCharacter(value)) throw new Error('has half a character, and is part of the key');
+    return value;
+  };
+}
+
 /** Turns rows into a model's objects, and back. */
 export class Mapping {
   readonly fields: readonly Field[];
@@ -77,7 +86,7 @@ export class Mapping {
       this.fields.map((field) => ({
         from: field.property,
         to: field.name,
-        step: this.filling(field, field.write, !field.nullable),
+        step: this.filling(field, this.key.includes(field) ? writingKey(field) : field.write, !field.nullable),
       })),
     );
   }

@@ -5,6 +5,7 @@ import { type Present, textOf } from '../../clients/tables/value-text.js';
 import { shortestDecimal } from '../../core/decimal-text.js';
 import { shortestFloat } from '../../core/floats.js';
 import type { Column } from '../../core/table.js';
+import { hasHalfCharacter } from '../../core/utf8.js';
 import type { Row } from '../../core/values.js';
 import type { Fit } from './destination.js';
 
@@ -21,9 +22,11 @@ export function refuse(column: Column, problem: string): never {
   throw new Misfit(column, problem);
 }
 
-export function refuseNullKey(key: readonly string[], row: Row): Row {
-  for (const name of key)
-    if (row[name] === null) throw new Misfit({ name }, 'is NULL, and that column is part of the key');
+export function refuseUnfitKey(key: readonly string[], row: Row): Row {
+  for (const name of key) {
+    const fault = row[name] === null ? 'is NULL' : hasHalfCharacter(row[name]) && 'has half a character';
+    if (fault) throw new Misfit({ name }, `${fault}, and that column is part of the key`);
+  }
   return row;
 }
 

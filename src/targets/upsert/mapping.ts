@@ -8,7 +8,7 @@ import { type Column, qualifiedName, type Table } from '../../core/table.js';
 import type { OwnKey } from '../../core/target.js';
 import { type Row, sameValue } from '../../core/values.js';
 import type { DescribedTable, Fit, HeldTable, Slot } from './destination.js';
-import { refuseNullKey } from './fit.js';
+import { refuseUnfitKey } from './fit.js';
 import { columnPairs, type UpsertTable } from './options.js';
 
 type Pair = readonly [own: string, incoming: string];
@@ -115,7 +115,7 @@ export class Mapping {
     const incomingKey = table.columns.filter(({ name }) => table.key.includes(name));
     const from = this.key.map((name) => (pairs.find(([own]) => own === name) as Pair)[1]);
     this.keyFrom = from;
-    const of = (row: Row): Row => refuseNullKey(this.key, this.keyOf(row));
+    const of = (row: Row): Row => refuseUnfitKey(this.key, this.keyOf(row));
     this.ownKey = incomingKey.length > 0 && incomingKey.every(staysApart) ? null : { columns: this.key, from, of };
   }
 

@@ -1,7 +1,8 @@
 import type { Delete, Insert, RowChange, Update } from '../../core/change.js';
 import { changesKey, type Identity } from '../../core/identity.js';
+import { hasHalfCharacter } from '../../core/utf8.js';
 import type { Row } from '../../core/values.js';
-import { Misfit, refuseNullKey } from './fit.js';
+import { Misfit, refuseUnfitKey } from './fit.js';
 import type { Mapping } from './mapping.js';
 
 /** What a change asks of one row of the target, in the target's columns and values. */
@@ -44,7 +45,8 @@ function writtenAs(map: (row: Row) => Row, row: Row): Row | null {
 }
 
 const isKey = (mapping: Mapping, row: Row | null): row is Row =>
-  row !== null && mapping.key.every((name) => row[name] !== null && row[name] !== undefined);
+  row !== null &&
+  mapping.key.every((name) => row[name] !== null && row[name] !== undefined && !hasHalfCharacter(row[name]));
 
 /** The key that a row gives in the target. Null when it gives none that could have been written. */
 export function keyIn(mapping: Mapping, row: Row): Row | null {
@@ -70,7 +72,7 @@ export function addDelete(steps: Step[], change: Delete, mapping: Mapping): void
 
 export function addPut(steps: Step[], change: Insert | Update, mapping: Mapping): boolean {
   const isWhole = change.origin.images === 'full';
-  const row = refuseNullKey(mapping.key, mapping.rowOf(isWhole ? change.after : bare(change.after)));
+  const row = refuseUnfitKey(mapping.key, mapping.rowOf(isWhole ? change.after : bare(change.after)));
   if (isWhole || !Object.values(row).includes(undefined as never)) steps.push(step('put', change, mapping, row));
   else if (change.origin.images === 'lossy' || !isKey(mapping, row)) return false;
   else steps.push(step('patch', change, mapping, row));

@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import type { Shard } from '../../../core/dataset.js';
+import { hasHalfCharacter } from '../../../core/utf8.js';
 import type { Row, Value } from '../../../core/values.js';
 
 // A print stands for one row: 64 bits of hash for its key, 64 for its values, and flags. The hashes and the flags are a
@@ -118,7 +119,7 @@ export function hashOfText(text: string): number {
   return state[0];
 }
 
-/** Writes a row's two hashes into `print`. False when some of its key is NULL. */
+/** Writes a row's two hashes into `print`. False when some of its key is NULL, or has half a character. */
 export type Printer = (row: Row, print: Int32Array) => boolean;
 
 /** With no key, all of `columns` stand for it. A print made with another `revision` has other values. */
@@ -135,9 +136,15 @@ export function compilePrinter(key: readonly string[], columns: readonly string[
     ${adding(others)}
     print[${VALUES}] = state[0];
     print[${VALUES + 1}] = state[1];
-    return ${[...key.map((name) => `${member(name)} != null`), 'true'].join(' && ')};
+    return ${[...key.map((name) => `${member(name)} != null && !isHalved(${member(name)})`), 'true'].join(' && ')};
   };`;
-  return new Function('begin', 'add', 'endKey', 'state', source)(begin, add, endKey, state);
+  return new Function('begin', 'add', 'endKey', 'state', 'isHalved', source)(
+    begin,
+    add,
+    endKey,
+    state,
+    hasHalfCharacter,
+  );
 }
 
 /** `keyWord` is a print's first. */
