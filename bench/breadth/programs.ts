@@ -1,5 +1,5 @@
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import type { RunReport } from '../../src/engine/run-report.js';
@@ -18,10 +18,14 @@ export interface Pipeline {
   readonly target: string;
 }
 
+/** The folder gets Rowcast under its name, as a project has it. */
 export function writeConfig(folder: string, { source, target }: Pipeline, name = 'rowcast.config.mjs'): void {
+  const installed = join(folder, 'node_modules', 'rowcast');
+  mkdirSync(dirname(installed), { recursive: true });
+  if (!existsSync(installed)) symlinkSync(ROOT, installed);
   writeFileSync(
     join(folder, name),
-    `import * as rowcast from ${moduleAt('dist/index.js')};
+    `import * as rowcast from 'rowcast';
     import { count } from ${moduleAt('bench/readers/count.mjs')};
     const { binlog, convert, convertor, file, handler, http, messagesFile, mirror, model, query, toFile, upsert, webhook } = rowcast;
     export default { pipelines: { orders: { source: ${source}, targets: { only: ${target} } } } };`,
@@ -32,7 +36,7 @@ export function writeConfig(folder: string, { source, target }: Pipeline, name =
 export function application(folder: string, once: boolean): CommandLine {
   writeFileSync(
     join(folder, 'application.mjs'),
-    `import { start } from ${moduleAt('dist/index.js')};
+    `import { start } from 'rowcast';
     import { report } from ${moduleAt('bench/readers/count.mjs')};
     import config from './rowcast.config.mjs';
     await (await start(config, { once: ${once} })).done;
