@@ -235,6 +235,8 @@ export interface StateWriter {
    * False, or null at once, leaves nothing written, and the changes come again in a `write`.
    */
   append?(append: Append): Promise<boolean> | null;
+  /** How much of the source's bytes it likes in one append, where each costs more than its commit. */
+  readonly appendBytes?: number;
   /**
    * A page of the keys that the target holds for a table, as the source's values, in an order of its own. `after` is
    * the last key of the page before. Only the last page has fewer than `limit`. It may be called during a write.

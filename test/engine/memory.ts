@@ -163,6 +163,9 @@ export class MemoryCopy {
   takesAppend: (() => Promise<boolean>) | null = null;
   appends = 0;
   mostAppends = 0;
+  appendBytes: number | undefined;
+  /** How many changes each append had. */
+  appendSizes: number[] = [];
   /** By the last write, of the table `items`. */
   wasToldExact = false;
 
@@ -185,6 +188,7 @@ export class MemoryCopy {
           await this.commit(changes, checkpoint, isRefused);
           this.wasToldExact = isExact(tableOf('items'));
         },
+        appendBytes: this.appendBytes,
         append: (append) => this.takesAppend && this.append(append),
         keys: async (table, after, limit) =>
           (this.rows.get(table.name) ?? [])
@@ -199,6 +203,7 @@ export class MemoryCopy {
 
   private async append({ changes, seal }: Append) {
     this.mostAppends = Math.max(this.mostAppends, ++this.appends);
+    this.appendSizes.push(changes.length);
     try {
       const checkpoint = (await this.takesAppend?.()) ? await seal() : null;
       if (checkpoint !== null) await this.commit(changes, checkpoint, () => false);

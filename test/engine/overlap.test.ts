@@ -98,3 +98,21 @@ test('a write tells the target that its copy is finished, though appends follow'
   await engine.stop();
   await state.close();
 });
+
+test('appends are as large as their writer likes them', async () => {
+  const appendsOf = async (appendBytes?: number) => {
+    const { state, database, copy, start, expectEqual } = await setUp(new Random(1));
+    await (await start(true)).done;
+    for (let id = 0; id < 600; id++) database.write(notes, null, { id, n: 0 });
+    copy.appendBytes = appendBytes;
+    copy.takesAppend = async () => {
+      for (let turns = 0; turns < 100; turns++) await turn();
+      return true;
+    };
+    await (await start(true)).done;
+    expectEqual();
+    await state.close();
+    return copy.appendSizes.length;
+  };
+  expect(await appendsOf(4 * LARGE_BATCH_BYTES)).toBeLessThan((await appendsOf()) / 2);
+});

@@ -7,6 +7,9 @@ import type { Conveyor } from './conveyor.js';
 import type { Sender } from './sender.js';
 import type { Setting } from './setting.js';
 
+/** Each append of a run that records its rows also waits for the state's disk, so fewer and larger ones are faster. */
+const RECORDED_APPEND_BYTES = 1024 * 1024;
+
 export interface TargetHost {
   readonly setting: Setting;
   readonly sender: Sender;
@@ -42,6 +45,7 @@ function stateTarget(target: StateTarget, host: TargetHost, inRun: (context: Tar
       host.opened(writer);
       return {
         appetiteBytes: writer.appetiteBytes,
+        appendBytes: writer.appendBytes ?? (setting.compares ? RECORDED_APPEND_BYTES : undefined),
         claim: grouped ? undefined : writer.claim?.bind(writer),
         async prepare(tables) {
           if ((await writer.prepare(tables)).length === 0) return [];

@@ -17,6 +17,7 @@ const PATIENCE_MS = 2000;
 
 export interface OverlapHost {
   readonly bell: Bell;
+  readonly appendBytes: number | undefined;
   /** Null when the lane or its writer can't append now. */
   append(append: Append): Promise<boolean> | null;
   hasReachedEnd(): boolean;
@@ -115,7 +116,7 @@ export class Overlap {
   private async gatherBeside(flight: Flight): Promise<Load> {
     const { feed, host } = this;
     const growth = Math.max(1, (this.quickestCommitMs ?? 0) / QUICK_COMMIT_MS);
-    const bytes = Math.min(SMALL_LOAD.bytes * growth, this.largestBytes);
+    const bytes = Math.min(Math.max(SMALL_LOAD.bytes * growth, host.appendBytes ?? 0), this.largestBytes);
     feed.inbox.appetiteBytes = bytes;
     feed.copier.limitChunks(Math.round(SMALL_LOAD.chunkRows * growth));
     const mustStop = (): boolean => isStatement(feed.inbox.next) || host.hasReachedEnd();

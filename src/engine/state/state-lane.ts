@@ -199,6 +199,7 @@ export class StateLane extends Lane<StateTarget> {
     const { grouped, lease } = this.context;
     return new Overlap(feed, {
       bell: this.bell,
+      appendBytes: writer.appendBytes,
       append: ({ changes, seal }) => {
         if (grouped || this.dirty?.count !== 0 || feed.requests.length > 0) return null;
         // Only a write can tell the target that it has become exact.
