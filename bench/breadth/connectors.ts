@@ -113,14 +113,14 @@ async function casesFor(bench: Bench, source: Orders, rows: number): Promise<Cas
     return ending === 'json' || ending === 'xlsx' ? [readBack] : [written, readBack];
   }
 
-  function posted(name: string, from: string, batchSize: number): Case {
+  function posted(name: string, from: string, batchSize: number, concurrency = 1): Case {
     const checked = (run: Run) => async (): Promise<Usage> => {
       endpoint.received();
       const usage = await run();
       checkTotals(endpoint.received(), await totalsOf(from));
       return usage;
     };
-    const target = `webhook('${endpoint.url}', { batch: ${batchSize > 1} })`;
+    const target = `webhook('${endpoint.url}', { batch: ${batchSize > 1}, concurrency: ${concurrency} })`;
     const poster = peer('bare.mjs', 'webhook', source.url, from, endpoint.url, String(batchSize));
     return {
       name,
@@ -163,6 +163,8 @@ async function casesFor(bench: Bench, source: Orders, rows: number): Promise<Cas
     reading('HTTP: an API', `http('${endpoint.url}', { paging: { by: 'page' } })`, 'undici', 'http', endpoint.url),
     posted('HTTP: MySQL to a webhook', 'few', 1),
     posted('HTTP: MySQL to a webhook, in batches', 'orders', 100),
+    posted('HTTP: MySQL to a webhook, 8 at once', 'few', 1, 8),
+    posted('HTTP: MySQL to a webhook, 8 batches at once', 'orders', 100, 8),
     copying('Tables: a job into PostgreSQL, by the library', (url) => library(table, `mirror('${url}')`)),
     copying('Tables: the same by the command', (url) => finish([...ROWCAST, 'run', '--once'], job(url))),
     copying('Tables: the same by REST', (url) => runOverRest(job(url))),

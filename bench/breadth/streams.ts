@@ -21,6 +21,8 @@ const MOST_MB = 300;
 const program = (path: string): CommandLine => [process.execPath, join(ROOT, 'bench', path)];
 /** A union of many thousands overruns a server's stack. */
 const TABLES_A_QUERY = 500;
+/** PostgreSQL has room for the locks of no more than a few thousand. */
+const TABLES_A_TRANSACTION = 2000;
 
 async function totalsOfTables(tables: readonly string[], totalsOf: (rows: string) => Promise<Totals>): Promise<Totals> {
   const sum = { rows: 0, checksum: 0 };
@@ -36,11 +38,15 @@ async function totalsOfTables(tables: readonly string[], totalsOf: (rows: string
 /** Inserts are copied from files that hold the mirror's rows. Other changes are the source's statements, in one transaction. */
 async function postgresAlone(bench: Bench, workload: Workload, { name, folder }: Destination): Promise<number> {
   const server = await bench.shared(postgresTarget);
-  const copy = (direction: string): string =>
-    workload.tables.map((table) => `COPY ${table} ${direction} ${pg.escapeLiteral(join(folder, table))};`).join('');
-  if (!workload.changedRows) await server.query(copy('TO'), name);
+  const copy = async (direction: string, database: string): Promise<void> => {
+    const statements = workload.tables.map(
+      (table) => `COPY ${table} ${direction} ${pg.escapeLiteral(join(folder, table))};`,
+    );
+    while (statements.length > 0) await server.query(statements.splice(0, TABLES_A_TRANSACTION).join(''), database);
+  };
+  if (!workload.changedRows) await copy('TO', name);
   const startedAt = performance.now();
-  await server.query(workload.changedRows ? workload.changes : copy('FROM'), `${name}_before`);
+  await (workload.changedRows ? server.query(workload.changes, `${name}_before`) : copy('FROM', `${name}_before`));
   return (performance.now() - startedAt) / 1000;
 }
 
