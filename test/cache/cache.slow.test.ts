@@ -142,6 +142,20 @@ for (const [kind, sourceKind] of [
       expect([(await run(target)).deadLetters, await redis.client.get('product:0')]).toEqual([0, '{"length":3}']);
     });
 
+    test('a key with half a character is no entry, and is invalidated as the server spells it', async () => {
+      const { shop, run } = await setUp();
+      const key = ({ name }: Record<string, unknown>) => `initial:${String(name).slice(0, 1)}`;
+      await shop.sql("DELETE FROM products WHERE id > 2; UPDATE products SET name = ELT(id + 1, '😀', '🤔', 'x')");
+      await run(products({ key }));
+      expect(await keys()).toEqual(['initial:x']);
+      const invalidating = await pipelineOf(shop.source());
+      await invalidating.run(products({ key, as: 'invalidate' }));
+      await redis.client.set('initial:\ud83d', 'theirs');
+      await shop.sql('UPDATE products SET views = 5 WHERE id = 0');
+      await invalidating.run(products({ key, as: 'invalidate' }));
+      expect(await redis.client.get('initial:\ud83d')).toBeNull();
+    });
+
     test('verify finds planted damage, and repair mends it', async () => {
       const { shop, run, mend } = await setUp();
       await run(products());

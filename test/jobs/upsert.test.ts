@@ -46,6 +46,19 @@ it('refuses a key with half a character, and leaves the row that it would be sto
   expect(all("SELECT score, own FROM people WHERE name LIKE 'a%'")).toEqual([[7, 'theirs']]);
 });
 
+it('moves a row to its new key, though another of its columns has half a character', async () => {
+  const ddl = 'CREATE TABLE people (score INT PRIMARY KEY, name TEXT, own TEXT)';
+  const { source, owner, run, all } = await setUp(ddl, [{ id: 1, name: 'a\ud83d', score: 1 }], {
+    ...BY_NAME,
+    key: ['score'],
+  });
+  await run();
+  owner.exec("UPDATE people SET own = 'kept'");
+  source.set(1, { score: 2 });
+  await run();
+  expect(all('SELECT * FROM people')).toEqual([[2, 'a\ufffd', 'kept']]);
+});
+
 it('updates a changed row of a source without a key', async () => {
   const { source, owner, run, all } = await setUp(NUMBERED, people(3), {}, { send: 'changes' });
   await run();

@@ -1,5 +1,6 @@
 import { messageOf, RowcastError } from '../../core/errors.js';
 import { qualifiedName, type Table } from '../../core/table.js';
+import { hasHalfCharacter } from '../../core/utf8.js';
 import { type Row, toJson } from '../../core/values.js';
 import type { JsonWriter } from '../../formats/json-writer.js';
 import type { View } from '../shared/holder.js';
@@ -13,12 +14,9 @@ export const OWN_PREFIX = '_rowcast:';
 /** In a template, it stands for the row's id: all columns of its key, in a form that no other row's has. */
 const WHOLE_KEY = '*';
 
-/** The server's JSON reader refuses half of a surrogate pair. */
-const wellFormed = (text: string): string => (/[\ud800-\udfff]/.test(text) ? Buffer.from(text).toString() : text);
-
-/** As in the JSON form, without quotes. */
+/** As in the JSON form, without quotes. The server's JSON reader refuses half of a surrogate pair. */
 function fieldText(value: unknown): string {
-  if (typeof value === 'string') return wellFormed(value);
+  if (typeof value === 'string') return value.toWellFormed();
   const json = toJson(value);
   return json.startsWith('"') ? JSON.parse(json) : json;
 }
@@ -69,7 +67,10 @@ export class Layout implements View {
   keyOf(row: Row): string | null {
     const key = typeof this.options.key === 'string' ? this.fill(row) : this.ask(this.options.key, row);
     if (key?.startsWith(OWN_PREFIX)) throw new Error(`Keys that start with "${OWN_PREFIX}" are Rowcast's own.`);
-    return key;
+    if (key === null || !hasHalfCharacter(key)) return key;
+    // Removing an entry that other rows share does no harm.
+    if (this.options.as === 'invalidate') return key.toWellFormed();
+    throw new Error('Its key has half a character, and the server stores all halves alike.');
   }
 
   /** For where a row whose key can't be made is reported later. */
@@ -115,7 +116,7 @@ export class Layout implements View {
     } catch (error) {
       throw new Error(`"key" failed: ${messageOf(error)}`);
     }
-    if (key === null || typeof key === 'string') return key && wellFormed(key);
+    if (key === null || typeof key === 'string') return key;
     throw new Error('"key" must return text, or null for no entry.');
   }
 }

@@ -133,5 +133,8 @@ function isSameIn({ column: { name }, isSame }: Slot, held: Row, wanted: Row): b
   const [left, right] = [held[name], wanted[name]];
   if (sameValue(left, right)) return true;
   if (Number.isNaN(right)) return `${left}` === 'NaN';
-  return isSame !== undefined && typeof left === 'string' && typeof right === 'string' && isSame(left, right);
+  if (typeof left !== 'string' || typeof right !== 'string') return false;
+  // Half a character is stored as U+FFFD.
+  const stored = right.toWellFormed();
+  return left === stored || (isSame?.(left, stored) ?? false);
 }

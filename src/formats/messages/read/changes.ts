@@ -1,4 +1,6 @@
 import { type Change, type Origin, rowChange, type Version } from '../../../core/change.js';
+import type { Table } from '../../../core/table.js';
+import { hasHalfCharacter } from '../../../core/utf8.js';
 import type { Row } from '../../../core/values.js';
 import type { Message, MessageStream } from '../format.js';
 import { keyless } from './descriptions.js';
@@ -43,6 +45,21 @@ export class MessageOrigin implements Origin {
   }
 }
 
+export function checkedChange(
+  table: Table,
+  before: Row | null,
+  after: Row | null,
+  origin: Origin,
+  index: number,
+): Change {
+  for (const column of table.key) {
+    if (hasHalfCharacter(after?.[column]) || hasHalfCharacter(before?.[column])) {
+      throw damaged(`its key column ${column} has half a character`, 'Have its producer send whole characters.');
+    }
+  }
+  return rowChange(table, before, after, origin, index);
+}
+
 /** Adds an insert, update or delete, by which rows there are. */
 export function addRow(
   changes: Change[],
@@ -66,5 +83,5 @@ export function addRow(
       if (keyed && merged && !Object.hasOwn(keyed, column)) keyed = { ...keyed, [column]: merged[column] };
     }
   }
-  changes.push(rowChange(table, keyed, merged, origin, changes.length));
+  changes.push(checkedChange(table, keyed, merged, origin, changes.length));
 }

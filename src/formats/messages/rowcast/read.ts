@@ -1,9 +1,9 @@
-import { type Change, type Origin, rowChange, type StaleReason } from '../../../core/change.js';
+import type { Change, Origin, StaleReason } from '../../../core/change.js';
 import { qualifiedName, type Table, type TableName } from '../../../core/table.js';
 import type { Row } from '../../../core/values.js';
 import type { Message } from '../format.js';
 import { type Spelling, textCellReader } from '../read/cells.js';
-import { MessageOrigin } from '../read/changes.js';
+import { checkedChange, MessageOrigin } from '../read/changes.js';
 import type { MessageReader } from '../read/decoder.js';
 import { damaged, missing } from '../read/errors.js';
 import { type Members, readCell, readDocument, readList, readRestOfDocument } from '../read/json.js';
@@ -102,7 +102,7 @@ function changesOf(envelope: Members, shape: Shape, sides: Sides, message: Messa
   };
   const befores = op === 'insert' ? null : rowsOf('before');
   const afters = op === 'delete' ? null : rowsOf('after');
-  return indexes.map((index, at) => rowChange(table, befores?.[at] ?? null, afters?.[at] ?? null, origin, index));
+  return indexes.map((index, at) => checkedChange(table, befores?.[at] ?? null, afters?.[at] ?? null, origin, index));
 }
 
 export function rowcastReader(shapes: Shapes): MessageReader {
